@@ -5,6 +5,7 @@ project(rooftree VERSION 0.1.0 LANGUAGES C CXX
 option(ROOFTREE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(ROOFTREE_HWLOC "Find cores and caches with hwloc" ON)
 option(ROOFTREE_DOWNLOADS "Download hf: models with libcurl" ON)
+option(ROOFTREE_TRACES "Read gzip and PyTorch traces, with zlib and simdjson" ON)
 option(ROOFTREE_WERROR "Treat compiler warnings as errors" OFF)
 set(ROOFTREE_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 

@@ -26,3 +26,8 @@ if(ROOFTREE_DOWNLOADS)
   find_package(CURL 7.62 REQUIRED)
   find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 endif()
+
+if(ROOFTREE_TRACES)
+  find_package(ZLIB REQUIRED)
+  find_package(simdjson REQUIRED)
+endif()

@@ -1,13 +1,17 @@
-# rooftree_layer(NAME [USES layer...] [EXCEPT regex]): the library of src/NAME, from the sources in
-# it. USES lists the layers that it may include, with those that they may; scripts/check_includes.py
-# reads these lists and holds the sources to them.
+# rooftree_layer(NAME [MODULE] [USES layer...] [EXCEPT regex]): the library of src/NAME, from the
+# sources in it. USES lists the layers that it may include, with those that they may;
+# scripts/check_includes.py reads these lists and holds the sources to them.
 function(rooftree_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "" "EXCEPT" "USES")
+  cmake_parse_arguments(PARSE_ARGV 1 layer "MODULE" "EXCEPT" "USES")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cc)
   if(layer_EXCEPT)
     list(FILTER sources EXCLUDE REGEX "${layer_EXCEPT}")
   endif()
-  add_library(rooftree_${name} STATIC ${sources})
+  if(layer_MODULE)
+    add_library(rooftree_${name} MODULE ${sources})
+  else()
+    add_library(rooftree_${name} STATIC ${sources})
+  endif()
   target_include_directories(rooftree_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   list(TRANSFORM layer_USES PREPEND rooftree_)
   target_link_libraries(rooftree_${name} PUBLIC ${layer_USES})
@@ -44,4 +48,30 @@ std::span<const rooftree::EmbeddedFile> rooftree::@folder@() {
 }
 ]])
   target_sources(rooftree_${layer} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${folder}.cc)
+endfunction()
+
+# rooftree_embed_recorder(LAYER): defines recorder_library() as the bytes of the rooftree_recorder
+# module, so that the program is one file wherever it is put.
+function(rooftree_embed_recorder layer)
+  set(source ${CMAKE_CURRENT_BINARY_DIR}/recorder_library.cc)
+  file(GENERATE OUTPUT ${source} CONTENT [[
+#include "measure/recorded_run.h"
+asm(".pushsection .rodata\n"
+    "rooftree_recorder_begin: .incbin \"$<TARGET_FILE:rooftree_recorder>\"\n"
+    "rooftree_recorder_end: .popsection");
+extern "C" __attribute__((visibility("hidden"))) const char rooftree_recorder_begin[], rooftree_recorder_end[];
+std::span<const char> rooftree::recorder_library() {
+  return {rooftree_recorder_begin, rooftree_recorder_end};
+}
+]])
+  set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS rooftree_recorder)
+  target_sources(rooftree_${layer} PRIVATE ${source})
+endfunction()
+
+# rooftree_unsanitized(TARGET...): for code that runs in another program than ours.
+function(rooftree_unsanitized)
+  foreach(target IN LISTS ARGN)
+    target_compile_options(${target} PRIVATE -fno-sanitize=all)
+    target_link_options(${target} PRIVATE -fno-sanitize=all)
+  endforeach()
 endfunction()

@@ -5,7 +5,8 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 build_packages=(g++ cmake ninja-build pkg-config libhwy-dev libhwloc-dev libcli11-dev libfmt-dev
-  nlohmann-json3-dev libcurl4-openssl-dev libssl-dev ca-certificates libgtest-dev libgmock-dev)
+  nlohmann-json3-dev libcurl4-openssl-dev libssl-dev ca-certificates zlib1g-dev libsimdjson-dev
+  libgtest-dev libgmock-dev)
 
 # install_packages NAME...: those of these Debian packages that are missing.
 install_packages() {

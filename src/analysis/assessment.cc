@@ -22,14 +22,23 @@ RowAssessment assess_row(const Row& row, const std::optional<Roofline>& roofline
   RowAssessment result;
   result.totals = {
       row.calls, product(row.calls, cost.flops), product(row.calls, cost.bytes), {}, {}};
+  result.totals.has_flops = cost.has_flops;
+  result.totals.has_bytes = cost.has_bytes;
   if (!row.samples.empty()) result.totals.seconds = median(row.samples);
   result.best_seconds = best_of(row.samples);
   for (const auto& [stage, bytes] : row.stage_traffic) {
     result.traffic_bytes = sum(result.traffic_bytes.value_or(0), product(row.calls, bytes));
   }
-  if (roofline) {
-    result.floor = floor_of(row.op, row.reuse_bytes, *roofline);
-    result.totals.floor_seconds = static_cast<double>(row.calls) * result.floor->seconds;
+  if (!cost.has_flops && !cost.has_bytes) {
+    result.totals.uncounted_seconds = result.totals.seconds.value_or(0);
+  } else if (roofline) {
+    Floor floor = floor_of(row.op, row.reuse_bytes, *roofline);
+    if (cost.has_bytes || floor.compute_roof) {
+      result.totals.floor_seconds = static_cast<double>(row.calls) * floor.seconds;
+      result.floor = std::move(floor);
+    } else {
+      result.totals.uncounted_seconds = result.totals.seconds.value_or(0);
+    }
   }
   return result;
 }
@@ -40,13 +49,14 @@ double urgency(const Totals& totals) {
 
 std::vector<Group> groups_of(const Assessment& assessment) {
   std::vector<Group> groups;
-  std::map<std::string, std::size_t> known;
+  std::map<std::pair<std::string, bool>, std::size_t> known;
   for (std::size_t row = 0; row < assessment.rows.size(); ++row) {
-    const std::string& name = assessment.profile.rows[row].name;
-    const auto [entry, is_new] = known.emplace(name, groups.size());
+    const std::string name = assessment.profile.rows[row].title();
+    const Totals& totals = assessment.rows[row].totals;
+    const auto [entry, is_new] =
+        known.emplace(std::pair(name, totals.uncounted_seconds > 0), groups.size());
     if (is_new) groups.push_back({name, {}, row});
     Group& group = groups[entry->second];
-    const Totals& totals = assessment.rows[row].totals;
     group.totals.add(totals);
     if (urgency(totals) > urgency(assessment.rows[group.main_row].totals)) group.main_row = row;
   }
@@ -63,18 +73,30 @@ std::optional<double> Totals::percent_of_optimal() const {
 }
 
 std::optional<double> Totals::gain_seconds() const {
-  return seconds && floor_seconds ? std::optional(*seconds - *floor_seconds) : std::nullopt;
+  return seconds && floor_seconds ? std::optional(*seconds - uncounted_seconds - *floor_seconds)
+                                  : std::nullopt;
 }
 
 std::optional<double> Totals::flops_per_second() const {
-  return seconds ? std::optional(static_cast<double>(flops) / *seconds) : std::nullopt;
+  return seconds && has_flops ? std::optional(static_cast<double>(flops) / *seconds) : std::nullopt;
 }
 
 std::optional<double> Totals::bytes_per_second() const {
-  return seconds ? std::optional(static_cast<double>(bytes) / *seconds) : std::nullopt;
+  return seconds && has_bytes ? std::optional(static_cast<double>(bytes) / *seconds) : std::nullopt;
 }
 
-double Totals::intensity() const { return static_cast<double>(flops) / static_cast<double>(bytes); }
+std::optional<double> Totals::intensity() const {
+  if (!has_flops || bytes == 0) return std::nullopt;
+  return static_cast<double>(flops) / static_cast<double>(bytes);
+}
+
+std::optional<Count> Totals::known_flops() const {
+  return has_flops ? std::optional(flops) : std::nullopt;
+}
+
+std::optional<Count> Totals::known_bytes() const {
+  return has_bytes ? std::optional(bytes) : std::nullopt;
+}
 
 void Totals::add(const Totals& other) {
   calls = sum(calls, other.calls);
@@ -82,11 +104,21 @@ void Totals::add(const Totals& other) {
   bytes = sum(bytes, other.bytes);
   seconds = plus(seconds, other.seconds);
   floor_seconds = plus(floor_seconds, other.floor_seconds);
+  uncounted_seconds += other.uncounted_seconds;
+  has_flops = has_flops || other.has_flops;
+  has_bytes = has_bytes || other.has_bytes;
 }
 
 bool Assessment::any_row_wrong() const {
   return std::any_of(profile.rows.begin(), profile.rows.end(),
                      [](const Row& row) { return row.verification && !row.verification->passed; });
+}
+
+double Assessment::seconds_without_timers(std::size_t row) const {
+  const Totals& own = rows[row].totals;
+  const double share = static_cast<double>(own.calls) / static_cast<double>(total.calls);
+  const double overhead = std::max(0.0, timer_overhead_seconds.value_or(0)) * share;
+  return std::max(*own.seconds - overhead, std::min(*own.seconds, own.floor_seconds.value_or(0)));
 }
 
 std::string Assessment::main_bound() const {
@@ -124,7 +156,9 @@ Assessment assess(Profile profile, std::optional<Machine> machine) {
     assessment.best_seconds = best_of(run.samples);
     if (run.samples.size() > 1) assessment.spread = spread(run.samples);
   }
-  if (!run.samples.empty() && run.samples_with_timers.size() == run.samples.size()) {
+  if (run.is_foreign() && !run.samples.empty() && !run.samples_with_timers.empty()) {
+    assessment.timer_overhead_seconds = median(run.samples_with_timers) - median(run.samples);
+  } else if (!run.samples.empty() && run.samples_with_timers.size() == run.samples.size()) {
     // Neighbouring passes meet the same load, so their differences are steadier than medians.
     std::vector<double> differences;
     for (std::size_t i = 0; i < run.samples.size(); ++i)

@@ -13,6 +13,7 @@ using Units = std::vector<std::string_view>;
 std::vector<Units> usable_units(const Arithmetic& arithmetic, bool is_cpu) {
   if (!arithmetic.is_product) return {{"f32"}};
   const ElementType stored = arithmetic.stored;
+  if (stored == ElementType::kF64) return {{"f64"}};
   if (is_cpu) {
     Units units{"f32"};
     if (is_quantized(stored)) units.emplace_back("int8");
@@ -79,6 +80,7 @@ Roofline roofline_of(const Machine& machine, int threads) {
 
 Floor floor_of(const Op& op, const std::vector<Count>& reuse_bytes, const Roofline& roofline) {
   Floor floor;
+  floor.memory_roof = roofline.memory.back();
   floor.compute_roof = compute_roof(op, roofline);
   if (floor.compute_roof)
     floor.compute_seconds = static_cast<double>(cost_of(op).flops) / floor.compute_roof->rate;

@@ -1,7 +1,5 @@
 #include "analysis/warnings.h"
 
-#include <fmt/ranges.h>
-
 #include <cmath>
 
 #include "base/text.h"
@@ -15,6 +13,12 @@ std::string likely_cause(const Assessment& assessment, const Floor& floor) {
   if (assessment.machine->name != assessment.profile.device ||
       assessment.roofline->threads < assessment.profile.threads) {
     return "these roofs are not those of the machine and threads that ran it";
+  }
+  if (assessment.machine->source != "measured") {
+    return floor.compute_seconds > floor.memory_seconds
+               ? "it ran on a faster unit than its types imply, such as TF32, or skipped masked "
+                 "work"
+               : "its data was still in the device's cache, which the file does not show";
   }
   if (floor.compute_seconds > floor.memory_seconds || floor.memory_roof.name == "L1") {
     return "the roofs were measured while the machine was busy; run `rooftree roofs --refresh`";
@@ -52,14 +56,14 @@ void warn_about_rows(const Assessment& assessment, std::vector<Warning>& warning
                          (!judged.floor->compute_roof && (arithmetic_of(row.op).is_product ||
                                                           assessment.roofline->compute.empty()));
     if (const auto percent = judged.totals.percent_of_optimal(); percent > kAboveRoofPercent) {
-      above.push_back(fmt::format("{} is at {:.0f}%", row.name, *percent));
+      above.push_back(fmt::format("{} is at {:.0f}%", row.title(), *percent));
       if (cause.empty()) cause = likely_cause(assessment, *judged.floor);
     }
   }
   if (!above.empty()) {
     warnings.push_back(
         {"above_roof", fmt::format("{} of optimal, which no kernel can be. Most likely {}.",
-                                   fmt::join(above, ", "), cause)});
+                                   first_few(above), cause)});
   }
   if (lacks_compute_roof) {
     warnings.push_back(
@@ -76,13 +80,32 @@ void warn_about_run(const Assessment& assessment, std::vector<Warning>& warnings
          fmt::format(
              "The middle half of the repeats spans {:.0f}% of their median; the best took {}.",
              100 * *assessment.spread, format_seconds(*assessment.best_seconds))});
-  } else if (assessment.timer_overhead_seconds && std::abs(*assessment.timer_overhead_seconds) >
-                                                      kNoisySpread * *assessment.total.seconds) {
+  }
+  const double overhead =
+      assessment.timer_overhead_seconds.value_or(0) / assessment.total.seconds.value_or(1);
+  if (profile.is_foreign() && overhead > kNoisySpread) {
+    warnings.push_back(
+        {"timer_overhead",
+         fmt::format("Waiting for each operator made the step {:.0f}% longer. The rows hold that "
+                     "time, most of all those with many short calls.",
+                     100 * overhead)});
+  } else if (assessment.spread <= kNoisySpread && std::abs(overhead) > kNoisySpread) {
     warnings.push_back({"noisy_run",
                         "The passes that timed the rows took a very different time from those that "
                         "timed the step, so the rows are uncertain."});
   }
   if (!assessment.machine) {
+    if (profile.is_foreign()) {
+      warnings.push_back(
+          {"no_roofs",
+           fmt::format(
+               "There is no floor, because {}. Give --machine: one of `rooftree roofs --list`, "
+               "that machine's saved roofs, or local if it ran here.",
+               profile.device.empty()
+                   ? "the file does not say which machine ran this"
+                   : fmt::format("'{}' is not in the catalogue", profile.device))});
+      return;
+    }
     warnings.push_back({"no_roofs", fmt::format("There is no floor without roofs: run `rooftree "
                                                 "roofs --threads {}` once, or give --machine.",
                                                 profile.threads)});
@@ -95,7 +118,7 @@ void warn_about_run(const Assessment& assessment, std::vector<Warning>& warnings
          fmt::format("The roofs are for {}, and the run for {}.",
                      counted(assessment.roofline->threads, "thread"), profile.threads)});
   }
-  if (!profile.samples.empty() && !profile.device.empty() &&
+  if (assessment.total.seconds && !profile.device.empty() &&
       assessment.machine->name != profile.device) {
     warnings.push_back(
         {"other_machine", fmt::format("The times are from {}, and the roofs from {}.",
@@ -152,11 +175,44 @@ void warn_about_step(const Assessment& assessment, std::vector<Warning>& warning
   }
 }
 
+void warn_about_counts(const Assessment& assessment, std::vector<Warning>& warnings) {
+  std::vector<std::string> uncounted;
+  for (const Group& group : assessment.groups) {
+    if (!group.totals.has_flops && !group.totals.has_bytes) uncounted.push_back(group.name);
+  }
+  if (!uncounted.empty() && assessment.total.seconds) {
+    warnings.push_back({"uncounted", fmt::format("{} has no counts, and so no floor: {}.",
+                                                 format_seconds(assessment.total.uncounted_seconds),
+                                                 first_few(uncounted))});
+  }
+  bool measured = false;
+  bool in_cache = false;
+  for (std::size_t index = 0; index < assessment.rows.size(); ++index) {
+    const auto* custom = std::get_if<Custom>(&assessment.profile.rows[index].op);
+    measured = measured || (custom != nullptr && custom->measured);
+    const std::optional<Floor>& floor = assessment.rows[index].floor;
+    in_cache = in_cache || (floor && floor->memory_roof.name != kMainMemory);
+  }
+  if (measured) {
+    warnings.push_back(
+        {"measured_counts",
+         "The bytes and FLOPs are measured, not minimal. A kernel that wastes traffic "
+         "raises its own floor, so the true floor may be far lower."});
+  }
+  if (in_cache && assessment.profile.is_foreign() && assessment.profile.cache_state == "hot") {
+    warnings.push_back(
+        {"cache_resident",
+         "The benchmark reuses its buffers. Those that fit a cache are not charged at "
+         "the DRAM roof, and a model's step would find them cold."});
+  }
+}
+
 }  // namespace
 
 std::vector<Warning> warnings_of(const Assessment& assessment) {
   std::vector<Warning> warnings = assessment.profile.warnings;
   warn_about_rows(assessment, warnings);
+  warn_about_counts(assessment, warnings);
   warn_about_step(assessment, warnings);
   warn_about_run(assessment, warnings);
   return warnings;

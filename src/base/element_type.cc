@@ -141,6 +141,13 @@ std::optional<ElementType> element_type_from_gguf(Count id) {
   return kByNumber[id]->type;
 }
 
+ElementType mean_type(ElementType a, ElementType b) {
+  if (a == b) return a;
+  constexpr Count kValues = 25 * 256;
+  const Count bits = 8 * (TensorSpec{a, 1, kValues}.bytes() + TensorSpec{b, 1, kValues}.bytes());
+  return scaled_type(Scaling::kMeanBits, 1, (100 * bits + kValues) / (2 * kValues));
+}
+
 Count TensorSpec::bytes() const {
   const ElementInfo& element = info(type);
   if (element.block_bytes == 0) {

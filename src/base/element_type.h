@@ -68,6 +68,9 @@ ElementType parse_element_type(std::string_view name);
 
 std::optional<ElementType> element_type_from_gguf(Count id);
 
+// The one type whose size is the mean of these two, as for keys and values that are stored unlike.
+ElementType mean_type(ElementType a, ElementType b);
+
 // A row-major matrix. The only place where storage bytes are computed.
 struct TensorSpec {
   ElementType type = ElementType::kF32;

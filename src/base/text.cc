@@ -84,6 +84,33 @@ std::string counted(Count count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+std::size_t width_of(std::string_view text) {
+  return std::count_if(text.begin(), text.end(), [](char c) { return (c & 0xC0) != 0x80; });
+}
+
+std::string shortened(std::string_view text, std::size_t width) {
+  if (width_of(text) <= width) return std::string(text);
+  const auto offset_of = [&](std::size_t character) {
+    std::size_t at = 0;
+    while (at < text.size() && ((text[at] & 0xC0) == 0x80 || character-- > 0)) ++at;
+    return at;
+  };
+  // Names that begin alike mostly differ at their ends.
+  const std::size_t kept = std::max<std::size_t>(width, 3) - 3;
+  const std::size_t head = kept * 2 / 5;
+  return fmt::format("{}...{}", text.substr(0, offset_of(head)),
+                     text.substr(offset_of(width_of(text) - (kept - head))));
+}
+
+std::string first_few(const std::vector<std::string>& items) {
+  constexpr std::size_t kShown = 4;
+  constexpr std::size_t kLongest = 70;
+  std::string text;
+  for (std::size_t i = 0; i < std::min(kShown, items.size()); ++i)
+    text += (i > 0 ? ", " : "") + shortened(items[i], kLongest);
+  return items.size() > kShown ? fmt::format("{} and {} more", text, items.size() - kShown) : text;
+}
+
 std::string with_commas(Count count) {
   std::string digits = std::to_string(count);
   for (Count at = std::ssize(digits) - 3; at > (count < 0 ? 1 : 0); at -= 3) digits.insert(at, ",");

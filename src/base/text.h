@@ -26,6 +26,15 @@ Count parse_count(std::string_view text);
 // "1 thread", "2 threads".
 std::string counted(Count count, std::string_view noun);
 
+// At most `width` characters, with "..." for those left out of the middle.
+std::string shortened(std::string_view text, std::size_t width);
+
+// Characters of UTF-8.
+std::size_t width_of(std::string_view text);
+
+// "a, b, c, d and 7 more".
+std::string first_few(const std::vector<std::string>& items);
+
 // "1,234,567".
 std::string with_commas(Count count);
 

@@ -23,7 +23,7 @@ double mean_bits(Count bytes, Count parameters) {
   return 8 * static_cast<double>(bytes) / static_cast<double>(parameters);
 }
 
-ElementType mean_type(const BenchRun& run) {
+ElementType weight_type(const BenchRun& run) {
   const double bits = mean_bits(run.weight_bytes, run.parameters);
   if (bits < 0.5 || bits > 64)
     reject("line {}: {} bytes cannot hold {} parameters", run.line, run.weight_bytes,
@@ -75,7 +75,7 @@ std::optional<Model> as_measured(const std::string& source, const BenchRun& run)
     return model;
   model.files.reset();
   model.stored_names.clear();
-  model.weights = mean_type(run);
+  model.weights = weight_type(run);
   if (is_quantized(*model.weights)) {
     model.warnings.push_back({"weights_estimated",
                               "Every matrix is priced at the log's mean bits per weight. With the "
@@ -112,7 +112,7 @@ std::optional<Model> model_for(const BenchRun& run, const fs::path& log_path,
 Profile weights_only(const BenchRun& run) {
   Profile profile;
   profile.cache_state = "steady";
-  const ElementType type = mean_type(run);
+  const ElementType type = weight_type(run);
   profile.model = {.name = run.model_type,
                    .architecture = {},
                    .weights = std::string(name_of(type)),
@@ -138,20 +138,13 @@ Profile weights_only(const BenchRun& run) {
   return profile;
 }
 
-// Both caches are priced as the one type whose size is their mean.
-ElementType cache_type(const BenchRun& run) {
-  if (run.keys == run.values) return run.keys;
-  constexpr Count kValues = 25 * 256;
-  const Count bytes =
-      TensorSpec{run.keys, 1, kValues}.bytes() + TensorSpec{run.values, 1, kValues}.bytes();
-  return scaled_type(Scaling::kMeanBits, 1, std::lround(100 * mean_bits(bytes, 2 * kValues)));
-}
-
 Profile counted_run(const Model& model, const BenchRun& run) {
   const Count prompted = run.depth + run.prompt;
   const Count context = prompted + run.generated;
-  const StepShape prefill{
-      .tokens = run.prompt, .position = run.depth, .capacity = prompted, .kv = cache_type(run)};
+  const StepShape prefill{.tokens = run.prompt,
+                          .position = run.depth,
+                          .capacity = prompted,
+                          .kv = mean_type(run.keys, run.values)};
   if (run.generated == 0) return count_steps(model, prefill);
   Profile profile = count_steps(
       model, {.position = context - 1, .capacity = context, .kv = prefill.kv}, run.generated);

@@ -10,10 +10,11 @@
 // Commands describe their arguments as data, and only parse.cc knows the parsing library.
 namespace rooftree::cli {
 
-enum ExitCode { kDone = 0, kCheckFailed = 1, kBadInput = 2, kUnavailable = 4 };
+// `record` passes on its program's, whatever that is.
+enum ExitCode : int { kDone = 0, kCheckFailed = 1, kBadInput = 2, kUnavailable = 4 };
 
 struct Option {
-  enum Kind { kFlag, kValue, kValues };
+  enum Kind { kFlag, kValue, kValues, kRest };  // kRest takes all that follows "--", unparsed
 
   std::string names;  // "-o,--output", or "MODEL" for a positional argument
   Kind kind = kValue;
@@ -57,6 +58,7 @@ Command roofs_command();
 Command bench_command();
 Command plan_command();
 Command generate_command();
+Command record_command();
 Command analyze_command();
 
 // Parses, and runs the command that was named. Errors of the command itself are thrown.

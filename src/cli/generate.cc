@@ -59,7 +59,7 @@ void run_generator(Generator& generator, Count new_tokens, Generation& result) {
 }
 
 ExitCode run(const Arguments& arguments) {
-  const Output output(arguments);
+  const Output output(arguments, false);
   const bool keep_logits = arguments.has("--logits");
   const std::string logits_path = arguments.value("--logits");
   if (keep_logits) {

@@ -14,8 +14,8 @@ int main(int argc, char** argv) {
     return code;
   };
   try {
-    return parse_and_run({profile_command(), floor_command(), roofs_command(), bench_command(),
-                          plan_command(), generate_command(), analyze_command()},
+    return parse_and_run({profile_command(), floor_command(), record_command(), roofs_command(),
+                          bench_command(), plan_command(), generate_command(), analyze_command()},
                          argc, argv);
   } catch (const InputError& error) {
     return fail(kBadInput, error.what());

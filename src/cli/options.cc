@@ -71,7 +71,10 @@ std::vector<Option> operator_options() {
 Op given_operator(const Arguments& arguments) {
   std::string spec;
   for (const std::string& word : arguments.values("OP")) spec += word + " ";
-  return parse_op(spec);
+  Op op = parse_op(spec);
+  if (std::holds_alternative<Opaque>(op))
+    reject("opaque stands for work that is known by its time alone");
+  return op;
 }
 
 }  // namespace rooftree::cli

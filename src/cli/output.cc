@@ -15,24 +15,28 @@ std::optional<Format> format_named(const std::string& name) {
   if (name == "markdown" || name == "md") return Format::kMarkdown;
   if (name == "csv") return Format::kCsv;
   if (name == "json") return Format::kJson;
+  if (name == "html" || name == "htm") return Format::kHtml;
+  if (name == "svg") return Format::kSvg;
   return std::nullopt;
 }
 
 Format choose_format(const Arguments& arguments, const std::string& path) {
   if (arguments.has("--format")) {
     if (const auto format = format_named(lower_case(arguments.value("--format")))) return *format;
-    reject("--format: '{}' is not one of text, markdown, csv, json", arguments.value("--format"));
+    reject("--format: '{}' is not one of text, markdown, csv, json, html, svg",
+           arguments.value("--format"));
   }
   const std::string ending = lower_case(std::filesystem::path(path).extension().string());
   if (ending.empty()) return Format::kText;
   if (const auto format = format_named(ending.substr(1))) return *format;
-  reject("{}: the ending is not one of .txt, .md, .csv, .json; give --format", path);
+  reject("{}: the ending is not one of .txt, .md, .csv, .json, .html, .svg; give --format", path);
 }
 
 }  // namespace
 
 std::vector<Option> output_options() {
-  return {{"--format", Option::kValue, "NAME", "text (default), markdown, csv or json"},
+  return {{"--format", Option::kValue, "NAME",
+           "text (default), markdown, csv, json, html, or svg for the chart alone"},
           {"-o,--output", Option::kValue, "FILE", "Write here, in the format of the file's ending"},
           {"--force", Option::kFlag, "", "Replace a file that exists"}};
 }
@@ -42,13 +46,15 @@ std::vector<Option> detail_options() {
           {"--wide", Option::kFlag, "", "Show every row, with its counts and rates"}};
 }
 
-Output::Output(const Arguments& arguments)
+Output::Output(const Arguments& arguments, bool has_chart)
     : path_(arguments.value("--output") == "-" ? "" : arguments.value("--output")),
       overwrite_(arguments.has("--force")),
       format_(choose_format(arguments, path_)),
       detail_{arguments.has("--wide"), arguments.has("--explain")} {
   if (arguments.has("--output") && arguments.value("--output").empty())
     reject("--output: the file's name is empty");
+  if (format_ == Format::kSvg && !has_chart)
+    reject("--format: this result has no chart to give as svg");
   if (!path_.empty()) check_writable(path_, overwrite_);
 }
 
@@ -60,7 +66,7 @@ void Output::write(const std::string& text, const std::vector<Warning>& warnings
              std::fflush(stdout) != 0) {
     reject("cannot write to standard output: {}", std::generic_category().message(errno));
   }
-  if (format_ != Format::kCsv) return;
+  if (format_ != Format::kCsv && format_ != Format::kSvg) return;
   for (const Warning& warning : warnings)
     print_diagnostic(fmt::format("warning ({}): {}", warning.code, warning.message));
 }

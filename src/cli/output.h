@@ -11,10 +11,14 @@ std::vector<Option> detail_options();
 // Where a command's result goes. Built first, so that a bad destination is refused before any work.
 class Output {
  public:
-  explicit Output(const Arguments& arguments);
+  explicit Output(const Arguments& arguments, bool has_chart = true);
 
   Format format() const { return format_; }
-  // CSV has no place for warnings, so they go to standard error.
+  // It goes to standard output, in a form that any other text there would spoil.
+  bool needs_stdout_alone() const {
+    return path_.empty() && format_ != Format::kText && format_ != Format::kMarkdown;
+  }
+  // CSV and SVG have no place for warnings, so they go to standard error.
   void write(const std::string& text, const std::vector<Warning>& warnings) const;
   ExitCode write(const Assessment& assessment) const;
   ExitCode write(const Series& series) const;

@@ -42,12 +42,15 @@ int parse_and_run(const std::vector<Command>& commands, int argc, const char* co
   program.require_subcommand(1);
   program.footer("Start with `rooftree profile`. `rooftree COMMAND --help` has examples.");
   std::map<std::string, std::map<std::string, const CLI::Option*>> declared;
+  std::map<std::string, std::string> rest_keys;
   for (const Command& command : commands) {
     CLI::App& parser = *program.add_subcommand(command.name, command.summary);
     parser.footer(command.footer);
     for (const std::vector<Option>& group : command.options) {
-      for (const Option& option : group)
+      for (const Option& option : group) {
         declared[command.name][option.key()] = declare(parser, option);
+        if (option.kind == Option::kRest) rest_keys[command.name] = option.key();
+      }
     }
   }
 
@@ -56,18 +59,27 @@ int parse_and_run(const std::vector<Command>& commands, int argc, const char* co
     return kBadInput;
   }
   if (argv[1][0] != '-') reject_unknown_command(commands, argv[1]);
+  std::map<std::string, std::vector<std::string>> given;
+  const auto* dashes = std::find(argv, argv + argc, std::string_view("--"));
+  if (rest_keys.contains(argv[1]) && dashes != argv + argc) {
+    given[rest_keys[argv[1]]] = {dashes + 1, argv + argc};
+    argc = static_cast<int>(dashes - argv);
+  }
   try {
     program.parse(argc, argv);
   } catch (const CLI::Success& help_or_version) {
     return program.exit(help_or_version);
   } catch (const CLI::ParseError& error) {
-    reject("{} (see --help)", error.what());
+    const bool lacks_dashes = rest_keys.contains(argv[1]) && given.empty();
+    reject("{} ({})", error.what(), lacks_dashes ? "put -- before the program" : "see --help");
   }
 
   const std::string name = program.get_subcommands().front()->get_name();
-  std::map<std::string, std::vector<std::string>> given;
   for (const auto& [key, option] : declared[name]) {
-    if (option->count() > 0) given[key] = option->results();
+    if (option->count() == 0) continue;
+    if (given.contains(key))
+      reject("'{}' stands before --, and is no option", option->results().front());
+    given[key] = option->results();
   }
   const auto command = std::find_if(commands.begin(), commands.end(),
                                     [&](const Command& one) { return one.name == name; });

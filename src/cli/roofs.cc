@@ -6,7 +6,7 @@ namespace rooftree::cli {
 namespace {
 
 ExitCode run(const Arguments& arguments) {
-  const Output output(arguments);
+  const Output output(arguments, !arguments.has("--list"));
   CpuDevice device(cpu_threads(arguments));
   if (arguments.has("--list")) {
     DeviceListing cpu{"cpu", device.description().name, device.description().threads, {}};

@@ -42,9 +42,14 @@ Cells markdown_cells(std::string_view line) {
 }
 
 // The cells in lower case, if they are a header.
-Cells as_header(Cells cells, std::string_view marker) {
+Cells as_header(Cells cells, const HeaderTest& is_header) {
   std::transform(cells.begin(), cells.end(), cells.begin(), lower_case);
-  return cells.size() > 1 && std::count(cells.begin(), cells.end(), marker) > 0 ? cells : Cells();
+  return cells.size() > 1 && is_header(cells) ? cells : Cells();
+}
+
+HeaderTest has_column(std::string_view marker) {
+  return
+      [marker](const Cells& cells) { return std::count(cells.begin(), cells.end(), marker) > 0; };
 }
 
 bool has_no_values(const Cells& cells) {
@@ -134,7 +139,7 @@ std::vector<TextRecord> markdown_records(const std::vector<std::string>& lines,
   for (std::size_t i = 0; i < lines.size(); ++i) {
     const Cells cells = markdown_cells(lines[i]);
     const Cells below = i + 1 < lines.size() ? markdown_cells(lines[i + 1]) : Cells();
-    const Cells header = as_header(cells, marker);
+    const Cells header = as_header(cells, has_column(marker));
     const bool is_other_header =
         !below.empty() && has_no_values(below) && below.front().find("--") != std::string::npos;
     !header.empty() || is_other_header ? reader.start(header) : reader.add(i + 1, cells);
@@ -144,14 +149,19 @@ std::vector<TextRecord> markdown_records(const std::vector<std::string>& lines,
 
 std::vector<TextRecord> csv_records(const std::vector<std::string>& lines, std::string_view marker,
                                     std::vector<Warning>& warnings) {
+  return csv_records(lines, has_column(marker), warnings);
+}
+
+std::vector<TextRecord> csv_records(const std::vector<std::string>& lines,
+                                    const HeaderTest& is_header, std::vector<Warning>& warnings) {
   TableReader reader(warnings);
   char delimiter = ',';
   for (std::size_t i = 0; i < lines.size(); ++i) {
-    if (lines[i].starts_with('{') || lines[i].starts_with('[')) continue;
+    if (!reader.has_header() && (lines[i].starts_with('{') || lines[i].starts_with('['))) continue;
     Cells header;
     for (const char candidate : {',', ';', '\t'}) {
       if (header.empty() &&
-          !(header = as_header(delimited_cells(lines[i], candidate), marker)).empty())
+          !(header = as_header(delimited_cells(lines[i], candidate), is_header)).empty())
         delimiter = candidate;
     }
     if (!header.empty()) {
@@ -172,7 +182,9 @@ std::vector<TextRecord> csv_records(const std::vector<std::string>& lines, std::
     }
     reader.add(first + 1, delimited_cells(row, delimiter));
   }
-  return std::move(reader).finish();
+  std::vector<TextRecord> records = std::move(reader).finish();
+  for (TextRecord& record : records) record.delimiter = delimiter;
+  return records;
 }
 
 std::vector<TextRecord> json_records(const std::vector<std::string>& lines, std::string_view marker,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <string_view>
@@ -14,6 +15,7 @@ namespace rooftree {
 struct TextRecord {
   std::size_t line = 0;                       // from 1
   std::map<std::string, std::string> fields;  // by names in lower case
+  char delimiter = 0;                         // of a CSV record
 };
 
 // Without colour codes and line ends, and with tabs kept.
@@ -26,6 +28,10 @@ std::vector<TextRecord> markdown_records(const std::vector<std::string>& lines,
 // The same for fields parted by commas, semicolons or tabs.
 std::vector<TextRecord> csv_records(const std::vector<std::string>& lines, std::string_view marker,
                                     std::vector<Warning>& warnings);
+// For a header that no one column marks. `is_header` gets a line's cells in lower case.
+using HeaderTest = std::function<bool(const std::vector<std::string>&)>;
+std::vector<TextRecord> csv_records(const std::vector<std::string>& lines,
+                                    const HeaderTest& is_header, std::vector<Warning>& warnings);
 // The same for the objects with that key, in a JSON list or one to a line.
 std::vector<TextRecord> json_records(const std::vector<std::string>& lines, std::string_view marker,
                                      std::vector<Warning>& warnings);

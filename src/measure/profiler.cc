@@ -16,7 +16,8 @@ constexpr Count kColdCacheMultiple = 8;
 // Copies of an operator's buffers that push each other out of the caches.
 Count cold_replicas(const Op& op, const DeviceDescription& device, CacheState cache) {
   if (cache != CacheState::kCold) return 1;
-  return std::max<Count>(1, ceil_div(kColdCacheMultiple * device.cache_bytes(), cost_of(op).bytes));
+  return std::max<Count>(1, ceil_div(kColdCacheMultiple * device.cache_bytes(),
+                                     std::max<Count>(1, cost_of(op).bytes)));
 }
 
 // Fewer, where the operator touches so little of its buffers that the copies would fill memory.

@@ -2,31 +2,48 @@
 
 #include <string>
 
+#include "base/error.h"
 #include "ops/field.h"
 #include "ops/operand.h"
 
+// Work whose shape is not known.
 namespace rooftree {
 
-// Work that is known only by its counts, taken as a product with weights of this type.
+// Known only by its counts, or by one of them, and taken as a product with weights of this type.
 struct Custom {
   static constexpr std::string_view kName = "custom";
 
-  Count stated_flops = 0;
-  Count stated_bytes = 0;
+  std::optional<Count> stated_flops;
+  std::optional<Count> stated_bytes;
   ElementType weights = ElementType::kF32;
+  bool measured = false;  // the counts are what one kernel did, not the least that any must do
 
   std::vector<Field> fields() {
-    return {{"flops", &stated_flops, Field::kRequired, 0},
-            {"bytes", &stated_bytes, Field::kRequired},
-            {"weights", &weights}};
+    return {{.key = "flops", .value = &stated_flops, .minimum = 0},
+            {.key = "bytes", .value = &stated_bytes, .minimum = 0},
+            {"weights", &weights},
+            {"counts", Choice{&measured, "minimal", "measured"}}};
+  }
+  void validate() const {
+    if (!stated_flops && !stated_bytes) reject("flops= and bytes= are both missing");
   }
   std::vector<Operand> operands() const {
-    return {
-        Operand::whole("data", Role::kMatrix, Access::kRead, {ElementType::kI8, 1, stated_bytes})};
+    return {Operand::whole("data", Role::kMatrix, Access::kRead,
+                           {ElementType::kI8, 1, stated_bytes.value_or(0)})};
   }
-  Arithmetic arithmetic() const { return {true, ElementType::kF32, weights}; }
-  Count flops() const { return stated_flops; }
-  static std::string flops_formula() { return "as stated"; }
+  Arithmetic arithmetic() const { return {stated_flops > 0, ElementType::kF32, weights}; }
+  Count flops() const { return stated_flops.value_or(0); }
+  std::string flops_formula() const { return measured ? "as measured" : "as stated"; }
+};
+
+// Known only by its time. It has no counts and no floor.
+struct Opaque {
+  static constexpr std::string_view kName = "opaque";
+
+  static std::vector<Field> fields() { return {}; }
+  static std::vector<Operand> operands() { return {}; }
+  static Count flops() { return 0; }
+  static std::string flops_formula() { return ""; }
 };
 
 }  // namespace rooftree

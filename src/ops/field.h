@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 #include <variant>
 
@@ -19,7 +20,10 @@ struct Field {
   static constexpr std::string_view kRequired = "(required)";
 
   std::string_view key;
-  std::variant<Count*, bool*, double*, ElementType*, Choice> value;
+  // An optional value that is not set has no key in the spec.
+  std::variant<Count*, bool*, double*, ElementType*, Choice, std::optional<Count>*,
+               std::optional<ElementType>*>
+      value;
   // kRequired; the key whose value is the default; or empty for the struct's own initial value.
   std::string_view fallback = {};
   Count minimum = 1;  // for counts

@@ -42,7 +42,8 @@ std::vector<Field> Matmul::fields() {
           {"weights", &weights, "dtype"},
           {"dtype", &dtype},
           {"layout", Choice{&transposed, "nk", "kn"}},
-          {"narrow", &narrow}};
+          {"narrow", &narrow},
+          {"x_type", &x_type}};
 }
 
 void Matmul::validate() const {
@@ -56,7 +57,7 @@ void Matmul::validate() const {
 }
 
 std::vector<Operand> Matmul::operands() const {
-  std::vector<Operand> list{Operand::input("x", {dtype, product(batch, m), k}),
+  std::vector<Operand> list{Operand::input("x", {x_type.value_or(dtype), product(batch, m), k}),
                             Operand::whole("weights", Role::kMatrix, Access::kRead,
                                            {weights, product(batch, n), k}, batch),
                             Operand::output("y", {dtype, product(batch, m), n})};

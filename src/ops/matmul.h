@@ -21,13 +21,14 @@ struct Matmul {
   bool bias = false;
   ElementType weights = ElementType::kF32;
   ElementType dtype = ElementType::kF32;
-  bool transposed = false;  // weights arrive as [k, n]; no count depends on it
-  bool narrow = false;      // see Arithmetic
+  bool transposed = false;                 // weights arrive as [k, n]; no count depends on it
+  bool narrow = false;                     // see Arithmetic
+  std::optional<ElementType> x_type = {};  // where x is not stored as `dtype`
 
   std::vector<Field> fields();
   void validate() const;
   std::vector<Operand> operands() const;
-  Arithmetic arithmetic() const { return {true, dtype, weights, narrow}; }
+  Arithmetic arithmetic() const { return {true, x_type.value_or(dtype), weights, narrow}; }
   Count flops() const;
   std::string flops_formula() const;
   Pieces pieces() const { return {product(batch, m, n), 2 * k}; }

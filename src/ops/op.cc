@@ -12,8 +12,8 @@ void validate_field(const Field& field) {
     reject("{}={} must be at least {}", field.key, **count, field.minimum);
   }
   if (const auto* type = std::get_if<ElementType*>(&field.value)) {
-    if (field.key == "dtype" && !is_float(**type)) {
-      reject("dtype={} must be f32, f16 or bf16", name_of(**type));
+    if (field.key == "dtype" && !is_float(**type) && **type != ElementType::kF64) {
+      reject("dtype={} must be f64, f32, f16 or bf16", name_of(**type));
     }
   }
 }
@@ -31,6 +31,11 @@ std::vector<Operand> operands_of(const Op& op) {
 Cost cost_of(const Op& op) {
   Cost cost{.flops = std::visit([](const auto& one) { return one.flops(); }, op)};
   for (const Operand& operand : operands_of(op)) cost.bytes = sum(cost.bytes, operand.bytes);
+  if (std::holds_alternative<Opaque>(op)) cost.has_flops = cost.has_bytes = false;
+  if (const auto* custom = std::get_if<Custom>(&op)) {
+    cost.has_flops = custom->stated_flops.has_value();
+    cost.has_bytes = custom->stated_bytes.has_value();
+  }
   return cost;
 }
 

@@ -9,23 +9,29 @@
 #include "ops/elementwise.h"
 #include "ops/embedding.h"
 #include "ops/experts.h"
+#include "ops/generic.h"
 #include "ops/kv_store.h"
 #include "ops/layer_norm.h"
 #include "ops/matmul.h"
 #include "ops/recurrent.h"
 #include "ops/rms_norm.h"
 #include "ops/rope.h"
+#include "ops/softmax.h"
 
 namespace rooftree {
 
 // Every operator. A new one is its own files and its name here.
 using Op = std::variant<Matmul, Attention, RmsNorm, Rope, Swiglu, Add, Embedding, KvStore,
                         GatherMatmul, Route, Combine, LayerNorm, Geglu, SigmoidGate, Gelu, Relu2,
-                        Softcap, CausalConv, DeltaRule, MambaScan, Custom>;
+                        Softcap, CausalConv, DeltaRule, MambaScan, Softmax, AddRmsNorm, Pointwise,
+                        Copy, Reduce, Custom, Opaque>;
 
 struct Cost {
   Count flops = 0;
   Count bytes = 0;
+  // A count that is not known is 0 here, and null in a report.
+  bool has_flops = true;
+  bool has_bytes = true;
 };
 
 std::string_view name_of(const Op& op);

@@ -42,4 +42,11 @@ Expected RmsNorm::reference(const OperandReader& inputs, Count piece) const {
   return expected;
 }
 
+std::vector<Operand> AddRmsNorm::operands() const {
+  std::vector<Operand> list = norm.operands();
+  const TensorSpec spec = list[RmsNorm::kX].spec;
+  list.insert(list.end(), {Operand::input("residual", spec), Operand::output("sum", spec)});
+  return list;
+}
+
 }  // namespace rooftree

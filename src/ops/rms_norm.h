@@ -26,4 +26,16 @@ struct RmsNorm {
   Expected reference(const OperandReader& inputs, Count piece) const;
 };
 
+// sum = x + residual, and y = its RMS norm. Both are results.
+struct AddRmsNorm {
+  static constexpr std::string_view kName = "add_rms_norm";
+
+  RmsNorm norm;
+
+  std::vector<Field> fields() { return norm.fields(); }
+  std::vector<Operand> operands() const;
+  Count flops() const { return sum(norm.flops(), product(norm.rows, norm.cols)); }
+  std::string flops_formula() const { return norm.flops_formula() + " + rows x cols"; }
+};
+
 }  // namespace rooftree

@@ -13,6 +13,7 @@ namespace rooftree {
 namespace {
 
 using Value = decltype(SpecEntry::value);
+constexpr const char* kUnset = "";
 
 template <std::size_t... Index>
 std::vector<Op> blank_operators(std::index_sequence<Index...> /*indices*/) {
@@ -32,6 +33,10 @@ Value get(const bool* value) { return Count{*value ? 1 : 0}; }
 Value get(const double* value) { return *value; }
 Value get(const ElementType* value) { return std::string(name_of(*value)); }
 Value get(const Choice& choice) { return std::string(*choice.value ? choice.on : choice.off); }
+template <class T>
+Value get(const std::optional<T>* value) {
+  return *value ? get(&**value) : Value(kUnset);
+}
 
 void set(Count* value, const std::string& text) { *value = parse_count(text); }
 void set(ElementType* value, const std::string& text) { *value = parse_element_type(text); }
@@ -56,6 +61,11 @@ void set(double* value, const std::string& text) {
   if (text.empty() || *end != 0 || !std::isfinite(*value) || *value < 0) {
     reject("'{}' is not a number from 0 up", text);
   }
+}
+
+template <class T>
+void set(std::optional<T>* value, const std::string& text) {
+  set(&value->emplace(), text);
 }
 
 SpecEntry entry_of(const Field& field) {
@@ -124,6 +134,7 @@ std::vector<SpecEntry> shape_of(const Op& op) {
   const std::vector<Field> initial = fields_of(blank);
   std::vector<SpecEntry> shape;
   for (const Field& field : fields) {
+    if (entry_of(field).value == Value(kUnset)) continue;
     SpecEntry& entry = shape.emplace_back(entry_of(field));
     if (field.fallback == Field::kRequired) continue;
     const Field& fallback = field.fallback.empty() ? field_named(initial, field.key)
@@ -141,10 +152,20 @@ std::string spec_of(const Op& op) {
   return spec;
 }
 
+std::vector<std::string_view> keys_of(std::string_view name) {
+  std::vector<std::string_view> keys;
+  for (Op& op : blank_operators()) {
+    if (name_of(op) != lower_case(name)) continue;
+    for (const Field& field : fields_of(op)) keys.push_back(field.key);
+  }
+  return keys;
+}
+
 std::string describe_operators() {
   constexpr std::size_t kWidth = 96;
   std::string text;
   for (Op& op : blank_operators()) {
+    if (fields_of(op).empty()) continue;
     std::string line = fmt::format("  {:<14}", name_of(op));
     for (const Field& field : fields_of(op)) {
       const std::string fallback =

@@ -28,6 +28,15 @@ struct Scratch {
   Count planned_bytes() const;
 };
 
+// Rooftree's own kernel on another engine's row, timed cold on the same machine.
+struct OwnKernel {
+  std::string name;
+  double seconds = 0;  // for all the calls
+};
+
+// In place of a reuse distance that nothing shows. The operand is charged to main memory.
+inline constexpr Count kUnknownReuse = Count{1} << 62;
+
 // The calls of one step that have the same label and shape.
 struct Row {
   std::string name;
@@ -42,6 +51,11 @@ struct Row {
   std::optional<Scratch> scratch = {};
   std::optional<Verification> verification = {};
   std::vector<double> samples = {};  // seconds for all the calls, per repeat
+  // Tells it from other rows of its name, where they are not to be shown as one group.
+  std::string detail = {};
+  std::optional<OwnKernel> own_kernel = {};
+
+  std::string title() const { return detail.empty() ? name : name + " " + detail; }
 };
 
 struct ModelSummary {
@@ -71,8 +85,8 @@ struct StepSummary {
 };
 
 struct Profile {
-  std::string command;  // that made it: profile, bench, plan, floor or analyze
-  std::string label;    // what tells it from the others of a series
+  std::string command;  // that made it: profile, bench, plan, floor, record or analyze
+  std::string label;    // what was run, where `step` does not say it
   std::string engine;
   std::string device;
   std::string isa;
@@ -85,10 +99,15 @@ struct Profile {
   std::optional<StepSummary> step;
   NamedCounts planned_memory;
   std::vector<CacheGrowth> caches;
-  std::vector<double> samples;  // wall seconds of the step, without per-operator timers
+  // Wall seconds of the step, without per-operator timers. Rows that were timed apart have none.
+  std::vector<double> samples;
   std::vector<double> samples_with_timers;
+  std::optional<double> idle_seconds;  // of a traced device, within the wall time
   std::vector<Row> rows;
   std::vector<Warning> warnings;
+
+  // The times, if there are any, are another program's.
+  bool is_foreign() const { return command == "record" || command == "analyze"; }
 };
 
 // Groups a workload's calls into rows. `row_of_call` gets each call's index in the result.

@@ -49,6 +49,10 @@ JsonOutput to_json(const Verification& check) {
           {"precision", check.precision}};
 }
 
+JsonOutput to_json(const OwnKernel& own) {
+  return {{"kernel", own.name}, {"seconds", own.seconds}};
+}
+
 template <class T>
 JsonOutput object_or_null(const std::optional<T>& value) {
   return value ? to_json(*value) : JsonOutput();
@@ -89,8 +93,11 @@ Row read_row(const JsonValue& json) {
       .name = json.at("name").string(), .op = read_op(json), .calls = json.at("calls").count(1)};
   for (const Operand& operand : operands_of(row.op)) {
     row.reuse_bytes.push_back(
-        json.at("reuse_distance_bytes").at(std::string(operand.name)).count());
+        json.at("reuse_distance_bytes").count_or(std::string(operand.name), kUnknownReuse));
   }
+  row.detail = json.string_or("detail", "");
+  if (const auto own = json.find("rooftree_kernel"))
+    row.own_kernel = {own->at("kernel").string(), own->at("seconds").positive()};
   if (const auto kernel = json.find("kernel")) row.kernel = kernel->string();
   row.refusal = json.string_or("refusal", "");
   row.settings = read_counts(json, "settings");
@@ -159,17 +166,18 @@ JsonOutput identity_to_json(const Row& row) {
   for (const SpecEntry& entry : shape_of(row.op)) {
     std::visit([&](const auto& value) { shape[std::string(entry.key)] = value; }, entry.value);
   }
-  return {{"name", row.name},
-          {"op", name_of(row.op)},
-          {"shape", shape},
-          {"kernel", or_null(row.kernel)},
+  return {{"name", row.name},  {"detail", row.detail},    {"op", name_of(row.op)},
+          {"shape", shape},    {"spec", spec_of(row.op)}, {"kernel", or_null(row.kernel)},
           {"calls", row.calls}};
 }
 
 JsonOutput evidence_to_json(const Row& row) {
   NamedCounts reuse;
-  for (const Operand& operand : operands_of(row.op))
-    reuse.emplace_back(operand.name, row.reuse_bytes[reuse.size()]);
+  const std::vector<Operand> operands = operands_of(row.op);
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    if (row.reuse_bytes[i] != kUnknownReuse)
+      reuse.emplace_back(operands[i].name, row.reuse_bytes[i]);
+  }
   const Scratch scratch = row.scratch.value_or(Scratch());
   const auto stage = [](const auto& entry) {
     return JsonOutput{{"name", entry.first}, {"traffic_bytes", entry.second}};
@@ -184,6 +192,7 @@ JsonOutput evidence_to_json(const Row& row) {
           {"settings", to_json(row.settings)},
           {"stages", list_of(row.stage_traffic, stage)},
           {"reuse_distance_bytes", to_json(reuse)},
+          {"rooftree_kernel", object_or_null(row.own_kernel)},
           {"samples_seconds", row.samples}};
 }
 
@@ -207,6 +216,8 @@ Profile profile_from_json(const JsonValue& report) {
   profile.planned_memory = read_counts(run, "planned_memory_bytes");
   profile.samples = read_samples(run, "samples_seconds");
   profile.samples_with_timers = read_samples(run, "samples_with_timers_seconds");
+  if (const auto total = report.find("total"); total && total->find("idle_seconds"))
+    profile.idle_seconds = total->at("idle_seconds").non_negative();
   profile.warnings = warnings_from_json(run);
   if (const auto model = report.find("model")) profile.model = read_model(*model);
   if (const auto step = report.find("step")) {
@@ -217,7 +228,8 @@ Profile profile_from_json(const JsonValue& report) {
   for (const JsonValue& row : report.at("rows").items()) {
     profile.rows.push_back(read_row(row));
     const bool timed = !profile.rows.back().samples.empty();
-    if (timed == profile.rows.front().samples.empty() || (timed && profile.samples.empty())) {
+    if (timed == profile.rows.front().samples.empty() ||
+        (timed && profile.samples.empty() && (profile.step || !profile.is_foreign()))) {
       row.at("samples_seconds").refuse("the step and all of its rows have samples, or no row has");
     }
   }

@@ -26,9 +26,10 @@ JsonOutput total_to_json(const Assessment& assessment) {
                            : JsonOutput();
   };
   JsonOutput json = to_json(total, assessment.best_seconds);
-  // Time in operators without a cost model. Every operator that Rooftree runs has one.
-  json["uncounted_seconds"] = assessment.has_row_times() ? JsonOutput(0.0) : JsonOutput();
+  json["uncounted_seconds"] =
+      assessment.has_row_times() ? JsonOutput(total.uncounted_seconds) : JsonOutput();
   json["between_operators_seconds"] = or_null(assessment.between_operators_seconds);
+  json["idle_seconds"] = or_null(assessment.profile.idle_seconds);
   json["timer_overhead_seconds"] = or_null(assessment.timer_overhead_seconds);
   json["read_limited_seconds"] = or_null(assessment.read_limited_seconds);
   json["spread"] = or_null(assessment.spread);
@@ -48,13 +49,13 @@ JsonOutput limits_to_json(const Limits& limits) {
 }  // namespace
 
 JsonOutput to_json(const Totals& totals, std::optional<double> best_seconds) {
-  return {{"flops", totals.flops},
-          {"bytes", totals.bytes},
+  return {{"flops", or_null(totals.known_flops())},
+          {"bytes", or_null(totals.known_bytes())},
           {"seconds", or_null(totals.seconds)},
           {"best_seconds", or_null(best_seconds)},
           {"floor_seconds", or_null(totals.floor_seconds)},
           {"percent_of_optimal", or_null(totals.percent_of_optimal())},
-          {"arithmetic_intensity", totals.intensity()},
+          {"arithmetic_intensity", or_null(totals.intensity())},
           {"flops_per_second", or_null(totals.flops_per_second())},
           {"bytes_per_second", or_null(totals.bytes_per_second())}};
 }

@@ -9,6 +9,7 @@ namespace {
 
 void explain_bytes(const Row& row, const std::optional<Floor>& floor,
                    std::vector<std::string>& lines) {
+  if (!cost_of(row.op).has_bytes) return;
   lines.push_back(fmt::format("bytes  {}, of which", with_commas(cost_of(row.op).bytes)));
   const std::vector<Operand> operands = operands_of(row.op);
   for (std::size_t i = 0; i < operands.size(); ++i) {
@@ -18,9 +19,12 @@ void explain_bytes(const Row& row, const std::optional<Floor>& floor,
         fmt::format("       {} {} {}: {:.12g} x {} {}", with_commas(operand.bytes),
                     operand.access == Access::kRead ? "read from" : "written to", operand.name,
                     operand.rows_needed, operand.spec.cols, name_of(operand.spec.type));
-    if (floor)
-      line += fmt::format(", in {} ({} between uses)", floor->operand_levels[i],
-                          format_bytes(row.reuse_bytes[i]));
+    if (floor) {
+      line += fmt::format(", in {} ({})", floor->operand_levels[i],
+                          row.reuse_bytes[i] == kUnknownReuse
+                              ? "assumed"
+                              : format_bytes(row.reuse_bytes[i]) + " between uses");
+    }
     lines.push_back(line);
   }
 }
@@ -28,11 +32,12 @@ void explain_bytes(const Row& row, const std::optional<Floor>& floor,
 void explain_floor(const Row& row, const Floor& floor, std::vector<std::string>& lines) {
   lines.push_back(fmt::format("floor  {} ({}-bound), the larger of", format_seconds(floor.seconds),
                               floor.bound));
-  if (const auto& roof = floor.compute_roof) {
+  if (const auto& roof = floor.compute_roof; roof && cost_of(row.op).has_flops) {
     lines.push_back(fmt::format("       {} FLOP / {} {} = {}", with_commas(cost_of(row.op).flops),
                                 format_compute_rate(*roof, roof->rate), roof->name,
                                 format_seconds(floor.compute_seconds)));
   }
+  if (!cost_of(row.op).has_bytes) return;
   if (std::isinf(floor.memory_roof.rate)) {
     lines.push_back(fmt::format("       {} bytes in a cache whose rate is not known = 0 s",
                                 with_commas(floor.memory_bytes)));
@@ -44,16 +49,16 @@ void explain_floor(const Row& row, const Floor& floor, std::vector<std::string>&
 }
 
 Section explain_row(const Row& row, const RowAssessment& judged) {
-  std::vector<std::string> lines{
-      spec_of(row.op),
-      fmt::format("FLOP   {}: {}", with_commas(cost_of(row.op).flops), flops_formula(row.op))};
+  std::vector<std::string> lines{spec_of(row.op)};
+  if (const Cost cost = cost_of(row.op); cost.has_flops)
+    lines.push_back(fmt::format("FLOP   {}: {}", with_commas(cost.flops), flops_formula(row.op)));
   explain_bytes(row, judged.floor, lines);
   if (judged.floor) explain_floor(row, *judged.floor, lines);
   if (const auto seconds = judged.totals.seconds) {
     const auto percent = judged.totals.percent_of_optimal();
-    lines.push_back(fmt::format("time   {} on {}{}",
+    lines.push_back(fmt::format("time   {}{}{}",
                                 format_seconds(*seconds / static_cast<double>(row.calls)),
-                                row.kernel.value_or("an unknown kernel"),
+                                row.kernel ? " on " + *row.kernel : "",
                                 percent ? "; floor / time = " + format_percent(percent) : ""));
   }
   if (const auto& check = row.verification; check && check->worst_error) {
@@ -71,10 +76,12 @@ Section explain_row(const Row& row, const RowAssessment& judged) {
 Page explanation(const Assessment& assessment) {
   Page page;
   if (const auto& model = assessment.profile.model) {
+    const NamedCounts& planned = assessment.profile.planned_memory;
     page.push_back({Paragraph{fmt::format(
-        "The model has {} parameters in {}, and keeps {} of keys and values. Planned memory: {}.",
+        "The model has {} parameters in {}, and keeps {} of keys and values.{}",
         with_commas(model->parameters), format_bytes(model->weight_bytes),
-        format_bytes(model->kv_cache_bytes), list_bytes(assessment.profile.planned_memory))}});
+        format_bytes(model->kv_cache_bytes),
+        planned.empty() ? "" : fmt::format(" Planned memory: {}.", list_bytes(planned)))}});
   }
   for (std::size_t i = 0; i < assessment.rows.size(); ++i)
     page.push_back(explain_row(assessment.profile.rows[i], assessment.rows[i]));

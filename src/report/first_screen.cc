@@ -10,8 +10,10 @@
 namespace rooftree {
 namespace {
 
-// Closer than this, the gap is within what the roofs themselves vary.
-constexpr double kNothingToGainPercent = 90;
+// With more of the time uncounted than this, the percent of optimal is only a lower limit.
+constexpr double kNotableShare = 0.01;
+
+bool is_one_operator(const Profile& profile) { return !profile.step && !profile.is_foreign(); }
 
 std::string step_headline(const Assessment& assessment) {
   const StepSummary& step = *assessment.profile.step;
@@ -20,9 +22,7 @@ std::string step_headline(const Assessment& assessment) {
     return three_digits(static_cast<double>(step.tokens()) / seconds) + " tok/s";
   };
   const bool prefill = step.phase == "prefill";
-  std::string text = prefill ? fmt::format("prefill, {}", counted(step.context, "token"))
-                             : fmt::format("{}, context {}", step.phase, step.context);
-  text += step.batch > 1 ? fmt::format(", batch {}:", step.batch) : ":";
+  std::string text = step_title(assessment.profile) + ":";
   if (total.seconds) {
     text += fmt::format(" {}{} ({}).", format_seconds(*total.seconds),
                         prefill          ? ""
@@ -30,17 +30,19 @@ std::string step_headline(const Assessment& assessment) {
                                          : " per token",
                         rate(*total.seconds));
   }
-  if (total.floor_seconds)
-    text += fmt::format(" Floor {} ({})", format_seconds(*total.floor_seconds),
-                        rate(*total.floor_seconds));
+  if (total.floor_seconds) text += " Floor " + format_seconds(*total.floor_seconds);
+  if (total.floor_seconds > 0) text += fmt::format(" ({})", rate(*total.floor_seconds));
   return text;
 }
 
-std::string operator_headline(const Assessment& assessment) {
+std::string work_headline(const Assessment& assessment) {
   const Totals& total = assessment.total;
-  std::string text = spec_of(assessment.profile.rows.front().op) + ":";
+  const Profile& profile = assessment.profile;
+  std::string text =
+      (is_one_operator(profile) ? spec_of(profile.rows.front().op) : profile.label) + ":";
   text += total.seconds
-              ? fmt::format(" {}.", format_seconds(*total.seconds))
+              ? fmt::format(" {}{}.", format_seconds(*total.seconds),
+                            profile.samples.empty() && profile.rows.size() > 1 ? " in sum" : "")
               : fmt::format(" {} and {}.", format_si(static_cast<double>(total.flops), "FLOP"),
                             format_bytes(total.bytes));
   if (total.floor_seconds) text += " Floor " + format_seconds(*total.floor_seconds);
@@ -49,22 +51,33 @@ std::string operator_headline(const Assessment& assessment) {
 
 Paragraph headline(const Assessment& assessment) {
   std::string text =
-      assessment.profile.step ? step_headline(assessment) : operator_headline(assessment);
-  if (const auto percent = assessment.total.percent_of_optimal())
-    text += fmt::format(": {} of optimal", format_percent(percent));
+      assessment.profile.step ? step_headline(assessment) : work_headline(assessment);
+  const Totals& total = assessment.total;
+  if (const auto percent = total.percent_of_optimal()) {
+    const bool is_partial = total.uncounted_seconds > kNotableShare * *total.seconds;
+    text +=
+        fmt::format(": {}{} of optimal", is_partial ? "at least " : "", format_percent(percent));
+  }
   return {text.ends_with('.') ? text : text + ".", true};
 }
 
 Paragraph subject(const Profile& profile) {
   std::string text = profile.engine;
   if (profile.model) {
-    text += fmt::format(", {} {}, {} KV", profile.model->name, profile.model->weights,
-                        profile.model->kv);
-  } else {
+    text += fmt::format(", {} {}", profile.model->name, profile.model->weights);
+    if (!profile.model->kv.empty()) text += fmt::format(", {} KV", profile.model->kv);
+  } else if (profile.cache_state != "steady") {
     text += profile.cache_state == "hot" ? ", hot buffers" : ", cold buffers";
   }
-  text += " | " + device_label(profile);
+  if (!profile.device.empty()) text += " | " + device_label(profile);
   return {profile.isa.empty() ? text : text + ", " + profile.isa};
+}
+
+std::string rate_cell(const Totals& totals, const std::optional<Floor>& floor) {
+  if (floor && floor->bound == "compute")
+    return format_compute_rate(*floor->compute_roof, *totals.flops_per_second());
+  if (totals.has_bytes) return format_si(*totals.bytes_per_second(), "B/s");
+  return totals.has_flops ? format_si(*totals.flops_per_second(), "FLOP/s") : "";
 }
 
 Table group_table(const Assessment& assessment) {
@@ -90,18 +103,24 @@ Table group_table(const Assessment& assessment) {
     const std::optional<Floor>& floor = assessment.rows[groups[i].main_row].floor;
     std::vector<std::string>& cells = add(groups[i].name, totals);
     cells.push_back(format_percent(totals.percent_of_optimal()));
-    cells.push_back(floor ? bound_label(*floor) : "");
-    cells.push_back(floor && floor->bound == "compute"
-                        ? format_compute_rate(*floor->compute_roof, *totals.flops_per_second())
-                        : format_si(*totals.bytes_per_second(), "B/s"));
+    cells.push_back(floor ? bound_label(*floor) : totals.uncounted_seconds > 0 ? "uncounted" : "");
+    cells.push_back(rate_cell(totals, floor));
   }
   Totals rest;
   for (std::size_t i = shown; i < groups.size(); ++i) rest.add(groups[i].totals);
   if (rest.calls > 0) add(fmt::format("{} more", groups.size() - shown), rest);
-  if (assessment.profile.step) {
-    const double between = *assessment.between_operators_seconds;
-    table.rows.push_back({between >= 0 ? "between operators" : "less timers and noise", "",
-                          time(between), "", time(between)});
+  if (is_one_operator(assessment.profile) || !assessment.between_operators_seconds) return table;
+  const auto add_gap = [&](const char* name, double seconds) {
+    table.rows.push_back({name, "", time(seconds), "", time(seconds)});
+  };
+  const double between = *assessment.between_operators_seconds;
+  if (const std::optional<double> idle = assessment.profile.idle_seconds) {
+    add_gap("device idle", *idle);
+    if (*idle - between > 1e-4 * *assessment.total.seconds)
+      add_gap("less overlap of streams", between - *idle);
+  } else if (std::abs(between) > 1e-9 * *assessment.total.seconds ||
+             !assessment.profile.is_foreign()) {
+    add_gap(between >= 0 ? "between operators" : "less timers and noise", between);
   }
   return table;
 }
@@ -113,9 +132,13 @@ Section operator_facts(const Assessment& assessment) {
   const auto add = [&](std::string_view name, const std::string& text) {
     facts.lines.push_back(fmt::format("{:<10}{}", name, text));
   };
+  const Totals& totals = judged.totals;
   add("work",
-      fmt::format("{} FLOP, {} bytes, {} FLOP per byte", with_commas(judged.totals.flops),
-                  with_commas(judged.totals.bytes), three_digits(judged.totals.intensity())));
+      fmt::format("{} FLOP, {} bytes{}", totals.has_flops ? with_commas(totals.flops) : "unknown",
+                  totals.has_bytes ? with_commas(totals.bytes) : "unknown",
+                  totals.intensity()
+                      ? fmt::format(", {} FLOP per byte", three_digits(*totals.intensity()))
+                      : ""));
   if (judged.floor && !judged.totals.seconds) add("bound", bound_label(*judged.floor));
   std::string kernel = row.kernel.value_or("none");
   for (const auto& [name, value] : row.settings) kernel += fmt::format(", {}={}", name, value);
@@ -142,6 +165,12 @@ Section operator_facts(const Assessment& assessment) {
 
 Paragraph method(const Assessment& assessment) {
   const Profile& profile = assessment.profile;
+  if (profile.samples.empty()) return {"Each row was timed apart from the others."};
+  if (profile.is_foreign() && !profile.step) {
+    return {profile.idle_seconds
+                ? "The time runs from the device's first recorded work to its last."
+                : "The time runs from the first operator to the last."};
+  }
   std::string text = profile.samples.size() == 1
                          ? "One repeat"
                          : fmt::format("Median of {} repeats", profile.samples.size());
@@ -162,36 +191,10 @@ Paragraph method(const Assessment& assessment) {
 std::optional<Paragraph> read_limit(const Assessment& assessment) {
   if (!assessment.read_limited_seconds) return std::nullopt;
   const double reachable = 100 * *assessment.total.floor_seconds / *assessment.read_limited_seconds;
-  if (reachable >= kNothingToGainPercent) return std::nullopt;
+  if (!(reachable < kNothingToGainPercent)) return std::nullopt;
   return Paragraph{fmt::format(
       "DRAM reads alone reach only {}, which holds this work to about {:.0f}% of optimal.",
       format_si(*assessment.roofline->memory.back().read_rate, "B/s"), reachable)};
-}
-
-Section next_step(const Assessment& assessment) {
-  const auto percent = assessment.total.percent_of_optimal();
-  if (!percent || !assessment.profile.step) return {};
-  if (assessment.any_row_wrong() || *percent > kAboveRoofPercent) {
-    return {Paragraph{"Next: see to the warnings above; these figures cannot be relied on."}};
-  }
-  if (100 * *assessment.read_limited_seconds >= kNothingToGainPercent * *assessment.total.seconds) {
-    return {
-        Paragraph{"Next: little is left in the kernels. Only less work, such as smaller types, "
-                  "lowers the floor."}};
-  }
-  const Group& top = assessment.groups.front();
-  if (*assessment.between_operators_seconds > *top.totals.gain_seconds()) {
-    return {
-        Paragraph{"Next: no operator holds as much of the gap as lies between them. Run again on a "
-                  "quiet machine, with more --repeats."}};
-  }
-  double gap = 0;
-  for (const Group& group : assessment.groups) gap += std::max(0.0, *group.totals.gain_seconds());
-  gap = std::max(gap, *assessment.total.gain_seconds());
-  std::string command = "rooftree bench " + spec_of(assessment.profile.rows[top.main_row].op);
-  return {Paragraph{fmt::format("Next: {} holds {:.0f}% of the gap. Time it alone with:", top.name,
-                                100 * std::max(0.0, *top.totals.gain_seconds()) / gap)},
-          Verbatim{{command + fmt::format(" --threads {}", assessment.profile.threads)}}};
 }
 
 }  // namespace
@@ -203,14 +206,14 @@ Page first_screen(const Assessment& assessment, const Detail& detail) {
   if (detail.wide) {
     page.push_back({wide_table(assessment)});
   } else if (timed) {
-    page.push_back({group_table(assessment)});
+    page.push_back({fitted(group_table(assessment))});
   }
-  if (!assessment.profile.step) page.push_back(operator_facts(assessment));
+  if (is_one_operator(assessment.profile)) page.push_back(operator_facts(assessment));
   Section notes = warnings_section(assessment.warnings);
   if (const auto limit = read_limit(assessment)) notes.insert(notes.begin(), *limit);
   if (timed) notes.insert(notes.begin(), method(assessment));
   page.push_back(notes);
-  page.push_back(next_step(assessment));
+  for (Section& section : next_steps(assessment)) page.push_back(std::move(section));
   return page;
 }
 

@@ -15,11 +15,7 @@ Paragraph headline(const Assessment& assessment) {
   const auto rate = [&](double seconds) {
     return three_digits(static_cast<double>(step.tokens()) / seconds) + " tok/s";
   };
-  std::string text = !assessment.profile.label.empty() && step.run_tokens ? assessment.profile.label
-                     : step.phase == "prefill"
-                         ? fmt::format("prefill, {}", counted(step.context, "token"))
-                         : fmt::format("{}, context {}", step.phase, step.context);
-  text += step.batch > 1 ? fmt::format(", batch {}:", step.batch) : ":";
+  std::string text = step_title(assessment.profile) + ":";
   if (total.seconds) text += fmt::format(" {} measured.", rate(*total.seconds));
   const char* each = step.run_tokens || step.phase != "decode" ? ""
                      : step.batch > 1                          ? " per step"

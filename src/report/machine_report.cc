@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "records/json_output.h"
+#include "report/figures.h"
 #include "report/parts.h"
 
 namespace rooftree {
@@ -97,18 +98,22 @@ Table catalogue_table(const std::vector<CatalogueEntry>& catalogue) {
 std::string render(const Machine& machine, Format format) {
   if (format == Format::kJson) return to_text(to_json(machine));
   if (format == Format::kCsv) return render_csv(machine_csv(machine));
+  if (format == Format::kSvg) return main_figure(figures_of(machine));
+  const auto finish = [&](Page page) {
+    if (format == Format::kHtml) insert_figures(figures_of(machine), page);
+    return render_page(page, format);
+  };
   if (machine.threads == 0) {
-    return render_page(
+    return finish(
         {{Paragraph{fmt::format("{}: {} roofs, dense.", machine.name, machine.source), true}},
          {stated_table(machine)},
-         warnings_section(machine.warnings)},
-        format);
+         warnings_section(machine.warnings)});
   }
   const Paragraph title{
       fmt::format("{}, {}: roofs {}{}.", machine.name, counted(machine.threads, "thread"),
                   machine.source, machine.measured_at.empty() ? "" : " at " + machine.measured_at),
       true};
-  return render_page({{title}, {roof_table(machine)}, warnings_section(machine.warnings)}, format);
+  return finish({{title}, {roof_table(machine)}, warnings_section(machine.warnings)});
 }
 
 std::string render(const std::vector<DeviceListing>& devices,

@@ -11,10 +11,6 @@ namespace {
 
 constexpr std::size_t kWidth = 100;
 
-std::size_t width_of(std::string_view text) {
-  return std::count_if(text.begin(), text.end(), [](char c) { return (c & 0xC0) != 0x80; });
-}
-
 std::vector<std::vector<std::string>> cells_of(const Table& table,
                                                std::string (*escape)(std::string_view)) {
   std::vector<std::vector<std::string>> lines(1);
@@ -77,6 +73,9 @@ std::string as_text(const Table& table) {
   return text;
 }
 
+std::string as_text(const Figure& /*figure*/) { return ""; }
+std::string as_markdown(const Figure& /*figure*/) { return ""; }
+
 bool is_word_character(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0; }
 
 std::string markdown_escaped(std::string_view raw) {
@@ -136,6 +135,26 @@ std::string csv_cell(std::string cell, bool is_number) {
 }
 
 }  // namespace
+
+Table fitted(Table table) {
+  constexpr std::size_t kNarrowest = 24;
+  for (auto& cells : table.rows) cells.resize(table.columns.size());
+  std::size_t used = 0;
+  for (std::size_t column = table.columns.size(); column-- > 1;) {
+    std::size_t width = 0;
+    for (const auto& cells : table.rows)
+      width = std::max(width, width_of(printable(cells[column])));
+    if (width > 0) {
+      used += 2 + std::max(width, width_of(table.columns[column].title));
+      continue;
+    }
+    table.columns.erase(table.columns.begin() + static_cast<Count>(column));
+    for (auto& cells : table.rows) cells.erase(cells.begin() + static_cast<Count>(column));
+  }
+  for (auto& cells : table.rows)
+    cells[0] = shortened(printable(cells[0]), kWidth - std::min(used, kWidth - kNarrowest));
+  return table;
+}
 
 std::string render_text(const Page& page) {
   std::string text;

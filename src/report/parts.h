@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "report/page.h"
 #include "report/report.h"
 
@@ -12,9 +14,29 @@ Page first_screen(const Assessment& assessment, const Detail& detail);
 // The same for a step whose operators were only counted: the floor, and where its limits lie.
 Page floor_screen(const Assessment& assessment, const Detail& detail);
 
+// One of those two, and the explanation if it is asked for.
+Page page_of(const Assessment& assessment, const Detail& detail);
+
+// The same with its charts, and a table of every row.
+Page illustrated_page_of(const Assessment& assessment, const Detail& detail);
+
+// What to do about the gap, and what Rooftree's own kernels make of it.
+Page next_steps(const Assessment& assessment);
+
+// Steps of one recording or file, each with its rows' times. The first is the main one.
+std::string render_steps(const Series& steps, Format format, const Detail& detail);
+
+// "decode, context 512", or the profile's label.
+std::string step_title(const Profile& profile);
+
+// Closer than this, the gap is within what the roofs themselves vary.
+inline constexpr double kNothingToGainPercent = 90;
+// Of a name within a sentence.
+inline constexpr std::size_t kNameWidth = 60;
 inline constexpr std::size_t kMostGroups = 10;  // on either screen
 
 // Only the roofs that some row was held to.
+std::set<std::string> names_of_roofs_used(const Assessment& assessment);
 Paragraph roofs_used(const Assessment& assessment);
 // "2 x NVIDIA H200", or a processor and its threads.
 std::string device_label(const Profile& profile);
@@ -30,7 +52,7 @@ JsonOutput to_json(const Totals& totals, std::optional<double> best_seconds);
 
 Section warnings_section(const std::vector<Warning>& warnings);
 
-// As text or Markdown.
+// As text, Markdown or HTML.
 std::string render_page(const Page& page, Format format);
 
 // "FLOP/s", or "OP/s" for integers.

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "report/figures.h"
 #include "report/parts.h"
 
 namespace rooftree {
@@ -12,11 +13,13 @@ namespace rooftree {
 Section warnings_section(const std::vector<Warning>& warnings) {
   Section section;
   for (const Warning& warning : warnings)
-    section.emplace_back(Paragraph{fmt::format("Warning ({}): {}", warning.code, warning.message)});
+    section.emplace_back(
+        Paragraph{fmt::format("Warning ({}): {}", warning.code, warning.message), false, true});
   return section;
 }
 
 std::string render_page(const Page& page, Format format) {
+  if (format == Format::kHtml) return render_html(page);
   return format == Format::kMarkdown ? render_markdown(page) : render_text(page);
 }
 
@@ -40,15 +43,21 @@ std::string list_bytes(const NamedCounts& counts) {
   return fmt::format("{}", fmt::join(items, ", "));
 }
 
-Paragraph roofs_used(const Assessment& assessment) {
+std::set<std::string> names_of_roofs_used(const Assessment& assessment) {
   std::set<std::string> used{std::string(kMainMemory)};
   for (std::size_t i = 0; i < assessment.rows.size(); ++i) {
     const RowAssessment& row = assessment.rows[i];
+    if (!row.floor) continue;
     if (row.floor->bound == "memory") used.insert(row.floor->memory_roof.name);
     const bool matters =
         row.floor->bound == "compute" || arithmetic_of(assessment.profile.rows[i].op).is_product;
     if (row.floor->compute_roof && matters) used.insert(row.floor->compute_roof->name);
   }
+  return used;
+}
+
+Paragraph roofs_used(const Assessment& assessment) {
+  const std::set<std::string> used = names_of_roofs_used(assessment);
   std::vector<std::string> roofs;
   for (auto roof = assessment.roofline->memory.rbegin(); roof != assessment.roofline->memory.rend();
        ++roof) {
@@ -71,16 +80,40 @@ std::string device_label(const Profile& profile) {
   return profile.threads > 0 ? text + ", " + counted(profile.threads, "thread") : text;
 }
 
-std::string render(const Assessment& assessment, Format format, const Detail& detail) {
-  if (format == Format::kJson) return to_text(to_json(assessment));
-  if (format == Format::kCsv) return render_csv(csv_table(assessment));
+std::string step_title(const Profile& profile) {
+  if (!profile.step || (profile.step->run_tokens && !profile.label.empty())) return profile.label;
+  const StepSummary& step = *profile.step;
+  const std::string text = step.phase == "prefill"
+                               ? fmt::format("prefill, {}", counted(step.context, "token"))
+                               : fmt::format("{}, context {}", step.phase, step.context);
+  return step.batch > 1 ? fmt::format("{}, batch {}", text, step.batch) : text;
+}
+
+Page page_of(const Assessment& assessment, const Detail& detail) {
   const bool only_counted =
       assessment.profile.model && assessment.profile.step && !assessment.has_row_times();
   Page page = only_counted ? floor_screen(assessment, detail) : first_screen(assessment, detail);
   if (detail.explain) {
     for (Section& section : explanation(assessment)) page.push_back(std::move(section));
   }
-  return render_page(page, format);
+  return page;
+}
+
+Page illustrated_page_of(const Assessment& assessment, const Detail& detail) {
+  Page page = page_of(assessment, {.explain = detail.explain});
+  insert_figures(figures_of(assessment, Placing::kOnPage), page);
+  Table rows = wide_table(assessment);
+  rows.rows.resize(assessment.rows.size());  // Their sum is no row to be sorted.
+  page.push_back({Paragraph{"Every row. Choose a column's heading to sort by it."}, rows});
+  return page;
+}
+
+std::string render(const Assessment& assessment, Format format, const Detail& detail) {
+  if (format == Format::kJson) return to_text(to_json(assessment));
+  if (format == Format::kCsv) return render_csv(csv_table(assessment));
+  if (format == Format::kSvg) return main_figure(figures_of(assessment, Placing::kAlone));
+  if (format == Format::kHtml) return render_html(illustrated_page_of(assessment, detail));
+  return render_page(page_of(assessment, detail), format);
 }
 
 }  // namespace rooftree

@@ -7,16 +7,16 @@
 
 namespace rooftree {
 
-enum class Format { kText, kMarkdown, kCsv, kJson };
+enum class Format { kText, kMarkdown, kCsv, kJson, kHtml, kSvg };
 
-// For text and Markdown. CSV and JSON always hold every row and column.
+// For text, Markdown and HTML. CSV and JSON always hold every row and column.
 struct Detail {
   bool wide = false;     // every row, with its counts and rates
   bool explain = false;  // the arithmetic behind each row
 };
 
 std::string render(const Assessment& assessment, Format format, const Detail& detail = {});
-// Several steps or runs side by side: a sweep, or a benchmark's log.
+// Several steps or runs side by side: a sweep, a benchmark's log, or the steps of a recording.
 using Series = std::vector<Assessment>;
 std::string render(const Series& series, Format format, const Detail& detail = {});
 // Each once.

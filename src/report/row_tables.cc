@@ -7,6 +7,8 @@
 namespace rooftree {
 namespace {
 
+constexpr std::size_t kLongestName = 80;
+
 std::string rate_or_blank(std::optional<double> rate, std::string_view unit) {
   return rate ? format_si(*rate, unit) : "";
 }
@@ -34,19 +36,19 @@ Table wide_table(const Assessment& assessment) {
               {}};
   const auto add = [&](const std::string& name, const std::string& kernel, const Totals& totals,
                        const std::string& bound, const std::string& spec) {
-    table.rows.push_back({name, kernel, std::to_string(totals.calls),
-                          format_si(static_cast<double>(totals.flops), "FLOP"),
-                          format_bytes(totals.bytes), three_digits(totals.intensity()),
-                          time_or_blank(totals.seconds), time_or_blank(totals.floor_seconds),
-                          rate_or_blank(totals.flops_per_second(), "FLOP/s"),
-                          rate_or_blank(totals.bytes_per_second(), "B/s"), bound,
-                          format_percent(totals.percent_of_optimal()), spec});
+    table.rows.push_back(
+        {name, kernel, std::to_string(totals.calls), rate_or_blank(totals.known_flops(), "FLOP"),
+         totals.has_bytes ? format_bytes(totals.bytes) : "",
+         totals.intensity() ? three_digits(*totals.intensity()) : "", time_or_blank(totals.seconds),
+         time_or_blank(totals.floor_seconds), rate_or_blank(totals.flops_per_second(), "FLOP/s"),
+         rate_or_blank(totals.bytes_per_second(), "B/s"), bound,
+         format_percent(totals.percent_of_optimal()), spec});
   };
   for (std::size_t i = 0; i < assessment.rows.size(); ++i) {
     const Row& row = assessment.profile.rows[i];
     const RowAssessment& judged = assessment.rows[i];
-    add(row.name, row.kernel.value_or(""), judged.totals,
-        judged.floor ? bound_label(*judged.floor) : "", spec_of(row.op));
+    add(shortened(row.title(), kLongestName), shortened(row.kernel.value_or(""), kLongestName),
+        judged.totals, judged.floor ? bound_label(*judged.floor) : "", spec_of(row.op));
   }
   if (assessment.profile.step) add("whole step", "", assessment.total, "", "");
   return table;
@@ -79,8 +81,8 @@ Table csv_table(const Assessment& assessment) {
     text("spec", spec_of(row.op));
     text("kernel", row.kernel.value_or(""));
     count("calls", totals.calls);
-    count("flops", totals.flops);
-    count("bytes", totals.bytes);
+    count("flops", totals.known_flops());
+    count("bytes", totals.known_bytes());
     number("arithmetic_intensity", totals.intensity());
     number("seconds", totals.seconds);
     number("best_seconds", judged.best_seconds);
@@ -99,6 +101,10 @@ Table csv_table(const Assessment& assessment) {
     count("traffic_bytes", judged.traffic_bytes);
     count("scratch_bytes",
           row.scratch ? std::optional(row.scratch->planned_bytes()) : std::nullopt);
+    text("rooftree_kernel", row.own_kernel ? row.own_kernel->name : "");
+    number("rooftree_seconds",
+           row.own_kernel ? std::optional(row.own_kernel->seconds) : std::nullopt);
+    text("step", step_title(assessment.profile));
   }
   return table;
 }

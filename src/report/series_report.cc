@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "records/json_output.h"
 #include "records/profile_json.h"
+#include "report/figures.h"
 #include "report/parts.h"
 
 namespace rooftree {
@@ -188,14 +189,18 @@ std::vector<Warning> warnings_of(const Series& series) {
 }
 
 std::string render(const Series& series, Format format, const Detail& detail) {
+  if (series.front().has_row_times()) return render_steps(series, format, detail);
   if (format == Format::kJson) return to_text(series_to_json(series));
   if (format == Format::kCsv) return render_csv(series_csv(series));
   Page page = series.front().total.seconds ? log_page(series) : sweep_page(series);
   page.push_back(warnings_section(warnings_of(series)));
-  std::string text = render_page(page, format);
-  if (!detail.wide && !detail.explain) return text;
-  for (const Assessment& run : series) text += "\n" + render(run, format, detail);
-  return text;
+  if (format == Format::kSvg) return main_figure(figures_of(series, page.front(), Placing::kAlone));
+  if (format == Format::kHtml)
+    insert_figures(figures_of(series, page.front(), Placing::kOnPage), page);
+  for (std::size_t i = 0; (detail.wide || detail.explain) && i < series.size(); ++i) {
+    for (Section& section : page_of(series[i], detail)) page.push_back(std::move(section));
+  }
+  return render_page(page, format);
 }
 
 }  // namespace rooftree

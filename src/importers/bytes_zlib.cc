@@ -1,0 +1,47 @@
+#include <zlib.h>
+
+#include <cerrno>
+#include <system_error>
+
+#include "base/error.h"
+#include "importers/input.h"
+
+namespace rooftree {
+namespace {
+
+[[noreturn]] void reject_errno() {
+  reject("cannot read: {}", std::generic_category().message(errno));
+}
+
+// zlib passes other bytes through as they are.
+class GzipSource final : public ByteSource {
+ public:
+  explicit GzipSource(const std::filesystem::path& path)
+      : file_(gzopen(path.c_str(), "rbe"), gzclose) {
+    if (!file_) reject_errno();
+    gzbuffer(file_.get(), 256 * kKiB);
+  }
+
+  std::size_t read(std::span<char> into) override {
+    const int got = gzread(file_.get(), into.data(), static_cast<unsigned>(into.size()));
+    int status = Z_OK;
+    const std::string_view message = gzerror(file_.get(), &status);
+    is_cut_off_ = is_cut_off_ || status == Z_BUF_ERROR;
+    if (status == Z_ERRNO) reject_errno();
+    if (got < 0) reject("is damaged gzip data: {}", message.substr(message.rfind(": ") + 2));
+    return got;
+  }
+  bool is_cut_off() const override { return is_cut_off_; }
+
+ private:
+  std::unique_ptr<gzFile_s, int (*)(gzFile)> file_;
+  bool is_cut_off_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<ByteSource> open_bytes(const std::filesystem::path& path) {
+  return std::make_unique<GzipSource>(path);
+}
+
+}  // namespace rooftree

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "base/error.h"
+#include "base/json.h"
+
+namespace rooftree {
+
+// The object that begins a line of `text`, without any output around it. If it is cut off, it ends
+// after its last whole object that lies within `depth` brackets, and a warning says so.
+JsonValue parse_complete_part(std::string_view text, std::size_t depth,
+                              std::vector<Warning>& warnings);
+
+}  // namespace rooftree

@@ -1,0 +1,16 @@
+#include "importers/formats.h"
+
+#include "importers/text_tables.h"
+
+namespace rooftree {
+
+std::vector<Imported> import_text(std::string_view text, WeightHints hints) {
+  const ImportText input{text, clean_lines(text), std::move(hints)};
+  for (const auto read : {read_vulkan_log, read_backend_ops, read_nsight_compute, read_nvbench,
+                          read_google_benchmark, read_operator_table}) {
+    if (std::vector<Imported> imports = read(input); !imports.empty()) return imports;
+  }
+  return {};
+}
+
+}  // namespace rooftree

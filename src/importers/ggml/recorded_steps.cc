@@ -1,0 +1,168 @@
+#include "importers/ggml/recorded_steps.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "ops/spec.h"
+
+namespace rooftree::ggml {
+namespace {
+
+// Evenly spaced ones, so that a report of a long run stays small.
+template <class T>
+void thin_out(std::vector<T>& samples) {
+  constexpr std::size_t kMostSamples = 200;
+  if (samples.size() <= kMostSamples) return;
+  for (std::size_t i = 1; i < kMostSamples; ++i)
+    samples[i] = samples[i * samples.size() / kMostSamples];
+  samples.resize(kMostSamples);
+}
+
+Count live_keys(const TimedStep& step) {
+  Count keys = 0;
+  for (const auto& [node, mask] : step.contents.masks) keys = std::max(keys, mask.keys);
+  return keys;
+}
+
+// Time grows with the keys, so the step with the median keys goes with the median times.
+const TimedStep& typical_of(const std::vector<TimedStep>& steps) {
+  std::vector<const TimedStep*> order(steps.size());
+  std::transform(steps.begin(), steps.end(), order.begin(),
+                 [](const TimedStep& step) { return &step; });
+  std::stable_sort(order.begin(), order.end(),
+                   [](const auto* a, const auto* b) { return live_keys(*a) < live_keys(*b); });
+  return *order[order.size() / 2];
+}
+
+std::vector<Row> rows_of(const Graph& graph, const std::vector<GraphCall>& calls,
+                         const std::vector<TimedStep>& steps) {
+  std::vector<Row> rows;
+  std::map<std::string, std::size_t> known;
+  for (const GraphCall& call : calls) {
+    std::vector<std::string_view> names;
+    for (const std::size_t node : call.nodes) names.push_back(graph.nodes[node].op);
+    const std::string kernel =
+        fmt::format("{} on {}", fmt::join(names, ", "), graph.nodes[call.nodes.front()].backend);
+    const auto [entry, is_new] =
+        known.emplace(fmt::format("{} {} {}", call.role, spec_of(call.op), kernel), rows.size());
+    if (is_new)
+      rows.emplace_back(timed_row(call.role, call.op, 0, std::vector<double>(steps.size())))
+          .kernel = kernel;
+    Row& row = rows[entry->second];
+    ++row.calls;
+    for (std::size_t step = 0; step < steps.size(); ++step) {
+      for (const std::size_t node : call.nodes) row.samples[step] += steps[step].node_seconds[node];
+    }
+  }
+  return rows;
+}
+
+void describe_step(const std::vector<GraphCall>& calls, Profile& profile) {
+  std::optional<Attention> longest;
+  for (const GraphCall& call : calls) {
+    const auto* attention = std::get_if<Attention>(&call.op);
+    if (attention != nullptr && (!longest || attention->tokens > longest->tokens))
+      longest = *attention;
+  }
+  if (!longest) {
+    profile.label = "graph of " + counted(std::ssize(calls), "operator");
+    return;
+  }
+  profile.step = {longest->queries == 1 ? "decode" : "prefill", longest->tokens, longest->batch};
+  if (longest->queries == 1 || longest->queries == longest->tokens) return;
+  profile.step->run_tokens = product(longest->queries, longest->batch);
+  profile.label = fmt::format("prefill, {} tokens at depth {}", longest->queries,
+                              std::max<Count>(0, longest->tokens - longest->queries));
+}
+
+bool is_processor(const std::string& backend) {
+  return backend.starts_with("CPU") || backend == "BLAS" || backend == "ZenDNN";
+}
+
+// A GPU that does any of the work is the device, and of several the busiest.
+void describe_device(const TimedStep& step, Imported& imported) {
+  const Graph& graph = *step.graph;
+  std::map<std::string, double> gpu_seconds;
+  bool multiplies_on_cpu = false;
+  for (std::size_t i = 0; i < graph.nodes.size(); ++i) {
+    const Node& node = graph.nodes[i];
+    if (!is_processor(node.backend)) gpu_seconds[node.backend] += step.node_seconds[i];
+    multiplies_on_cpu =
+        multiplies_on_cpu || (is_processor(node.backend) && node.op.starts_with("MUL_MAT"));
+  }
+  imported.ran_on = gpu_seconds.empty() ? RanOn::kCpu : RanOn::kGpu;
+  Profile& profile = imported.profile;
+  if (gpu_seconds.empty()) return;
+  profile.threads = 0;
+  profile.device = graph.devices.at(
+      std::max_element(gpu_seconds.begin(), gpu_seconds.end(), [](const auto& a, const auto& b) {
+        return a.second < b.second;
+      })->first);
+  profile.warnings.push_back({"gpu_waits",
+                              "To time a node on a GPU is to wait for it, which adds a launch to "
+                              "each and stops fusion. Trust the "
+                              "step's time; the rows overstate theirs, the short ones most."});
+  if (multiplies_on_cpu)
+    profile.warnings.push_back(
+        {"partial_offload",
+         "Part of the model ran on the CPU, and the floor is that of the GPU alone."});
+  if (gpu_seconds.size() > 1)
+    profile.warnings.push_back(
+        {"several_devices",
+         "Several GPUs took turns. The floor is that of the busiest doing all the work."});
+}
+
+std::string engine_of(const std::string& program, const Graph& graph,
+                      const std::vector<GraphCall>& calls) {
+  const bool is_unfused = std::any_of(calls.begin(), calls.end(), [](const GraphCall& call) {
+    return std::holds_alternative<Attention>(call.op) && call.nodes.size() > 1;
+  });
+  return fmt::format("{} (ggml{}{}{})", program, graph.version.empty() ? "" : " ", graph.version,
+                     is_unfused ? ", unfused attention" : "");
+}
+
+}  // namespace
+
+Imported profile_of(StepKind kind, const std::string& program) {
+  std::vector<TimedStep>& steps = kind.timed;
+  const auto is_first = [](const TimedStep& step) { return step.is_first; };
+  const bool is_cold = std::all_of(steps.begin(), steps.end(), is_first);
+  if (!is_cold) std::erase_if(steps, is_first);
+  thin_out(steps);
+  thin_out(kind.plain_seconds);
+  const TimedStep& typical = typical_of(steps);
+  const std::vector<GraphCall> calls = calls_of(*typical.graph, typical.contents);
+
+  Imported imported = new_import(engine_of(program, *typical.graph, calls), "steady");
+  Profile& profile = imported.profile;
+  profile.command = "record";
+  profile.threads = kind.threads;
+  profile.model = model_of(*typical.graph, calls);
+  profile.rows = rows_of(*typical.graph, calls, steps);
+  assume_steady(profile.rows);
+  describe_step(calls, profile);
+  describe_device(typical, imported);
+  for (const TimedStep& step : steps) profile.samples_with_timers.push_back(step.seconds);
+  profile.samples = kind.plain_seconds.empty() ? std::exchange(profile.samples_with_timers, {})
+                                               : kind.plain_seconds;
+  if (is_cold) {
+    profile.warnings.push_back(
+        {"includes_warm_up",
+         "This step ran once, so its time includes any warm-up, and the timers' overhead."});
+  } else if (kind.plain_seconds.empty()) {
+    profile.warnings.push_back({"overhead_unknown",
+                                "This step's time includes the timers' overhead. With a third "
+                                "repeat, one runs without them."});
+  }
+  if (std::any_of(calls.begin(), calls.end(),
+                  [](const GraphCall& call) { return call.is_estimate; })) {
+    profile.warnings.push_back(
+        {"lengths_estimated",
+         "The sequences differ in length, and attention is counted at their mean."});
+  }
+  return imported;
+}
+
+}  // namespace rooftree::ggml

@@ -1,0 +1,285 @@
+// What ggml's Vulkan back end prints with GGML_VK_PERF_LOGGER=1: a block of times for each graph.
+
+#include <algorithm>
+#include <cstdio>
+#include <set>
+
+#include "base/text.h"
+#include "importers/formats.h"
+#include "importers/ggml/roles.h"
+#include "importers/ggml/settings.h"
+
+namespace rooftree {
+namespace {
+
+constexpr std::string_view kHeading = "Vulkan Timings:";
+
+struct Timing {
+  Count calls = 0;
+  double seconds = 0;  // for all of them
+};
+
+struct Block {
+  std::size_t line = 0;
+  std::map<std::string, Timing> timings = {};  // by the operator as it is printed
+  bool has_total = false;
+
+  std::map<std::string, Count> work() const {
+    std::map<std::string, Count> calls;
+    for (const auto& [name, timing] : timings) calls[name] = timing.calls;
+    return calls;
+  }
+};
+
+// "NAME: 30 x 145.92 us = 4377.62 us". Older builds give no sum, and write ms for microseconds.
+bool add_timing(const std::string& line, Block& block) {
+  const std::size_t colon = line.rfind(": ", line.rfind(" x "));
+  if (colon == std::string::npos) return false;
+  long long calls = 0;
+  double each = 0;
+  double total = 0;
+  int each_end = 0;
+  int total_end = 0;
+  std::sscanf(&line[colon], ": %12lld x %lf %*1[um]s%n = %lf us%n", &calls, &each, &each_end,
+              &total, &total_end);
+  if (each_end == 0) return false;
+  if (calls < 1 || !(each >= 0 && total >= 0))
+    reject("'{}' is not a count and a time", line.substr(colon + 2));
+  const double microseconds = total_end > 0 ? total : each * static_cast<double>(calls);
+  if (microseconds > 0) checked_seconds(microseconds * 1e-6, "the time");
+  block.timings[trimmed(line.substr(0, colon))] = {calls, microseconds * 1e-6};
+  return true;
+}
+
+std::vector<Block> blocks_of(const std::vector<std::string>& lines) {
+  std::vector<Block> blocks;
+  std::size_t indent = 0;  // a log's prefix, such as a time stamp
+  for (std::size_t i = 0; i < lines.size(); ++i) {
+    if (const std::size_t at = lines[i].find(kHeading); at != std::string::npos) {
+      blocks.push_back({i + 1});
+      indent = at;
+    } else if (blocks.empty() || blocks.back().has_total || lines[i].size() < indent) {
+      continue;
+    } else if (lines[i].find("Total time:") != std::string::npos) {
+      blocks.back().has_total = true;
+    } else {
+      in_context(fmt::format("line {}", i + 1),
+                 [&] { add_timing(lines[i].substr(indent), blocks.back()); });
+    }
+  }
+  return blocks;
+}
+
+// Without totals, a block shows that it is cut off only by being a part of an earlier one.
+bool is_whole(const Block& block, const std::vector<Block>& blocks, const ImportText& input) {
+  if (block.has_total || block.timings.empty()) return block.has_total;
+  if (input.text.find("Total time:") != std::string_view::npos ||
+      input.text.find(" us = ") != std::string_view::npos)
+    return false;
+  if (&block != &blocks.back()) return true;
+  const auto own = block.work();
+  return input.lines.back().empty() &&
+         std::none_of(blocks.begin(), blocks.end(), [&](const Block& other) {
+           const auto more = other.work();
+           return more.size() > own.size() &&
+                  std::includes(more.begin(), more.end(), own.begin(), own.end());
+         });
+}
+
+// One printed operator, such as "MUL_MAT_ADD MUL_MAT_VEC q4_0 m=576 n=1 k=1536". A fusion's name
+// comes first.
+class Printed {
+ public:
+  Printed(const std::string& text, const WeightHints& hints)
+      : text_(text), words_(split(text, " (")), settings_(text), hints_(hints) {}
+
+  Row row(Count calls, std::vector<double> samples) {
+    const Op op = valid_or_opaque([&] { return operator_of(); });
+    Row row = timed_row(name_.empty() || std::holds_alternative<Opaque>(op) ? text_ : name_, op,
+                        calls, std::move(samples));
+    row.kernel = text_;
+    return row;
+  }
+  bool lacks_type() const { return lacks_type_; }
+
+ private:
+  bool has(std::string_view word) const {
+    return std::count(words_.begin(), words_.end(), word) > 0;
+  }
+
+  Op operator_of() {
+    if (has("MUL_MAT") || has("MUL_MAT_VEC") || has("MUL_MAT_ID") || has("MUL_MAT_ID_VEC"))
+      return product_of();
+    if (has("FLASH_ATTN_EXT")) {
+      const std::vector<Count> q = settings_.counts("q", 4);
+      const std::vector<Count> k = settings_.counts("k", 4);
+      name_ = "attention";
+      return Attention{.tokens = k[1],
+                       .q_heads = q[2],
+                       .kv_heads = k[2],
+                       .head_dim = q[0],
+                       .value_dim = settings_.counts("v", 4)[0],
+                       .queries = q[1],
+                       .batch = q[3],
+                       .causal = q[1] == 1 || (q[1] <= k[1] && settings_.elements("m") > 0)};
+    }
+    if (!has("RMS_NORM")) return Opaque();
+    const std::vector<Count> ne = settings_.counts("RMS_NORM", 4);
+    name_ = "rms norm";
+    return RmsNorm{.rows = product(ne[1], ne[2], ne[3]),
+                   .cols = ne[0],
+                   .gain = words_.front().starts_with("RMS_NORM_MUL")};
+  }
+
+  // ggml calls the weights' rows m. For experts, n is those used and batch the tokens.
+  Op product_of() {
+    const Count n = settings_.count("m");
+    const Count k = settings_.count("k");
+    const Count rows = settings_.count_or("n", 1);
+    const Count batch = settings_.count_or("batch", 1);
+    const Count experts = settings_.count_or("n_expert", 1);
+    if ((has("MUL_MAT_ID") || has("MUL_MAT_ID_VEC")) && !settings_.has("n_expert")) return Opaque();
+
+    const auto last = std::find_if(words_.begin(), words_.end(),
+                                   [](const std::string& word) { return word.starts_with("m="); });
+    std::optional<ElementType> type;
+    if (last != words_.begin() && !last[-1].starts_with("MUL_MAT"))
+      type = parse_element_type(last[-1]);
+    std::set<std::string> roles;
+    std::set<ElementType> types;
+    for (const auto& [tensor, spec] : hints_.tensors) {
+      if (spec.cols != k || spec.rows != product(n, experts) ||
+          type.value_or(spec.type) != spec.type)
+        continue;
+      roles.insert(ggml::role_of_weights(tensor));
+      types.insert(spec.type);
+    }
+    if (!type && !types.empty()) {
+      type = *std::min_element(types.begin(), types.end(), [&](ElementType a, ElementType b) {
+        return TensorSpec{a, 1, k}.bytes() < TensorSpec{b, 1, k}.bytes();
+      });
+    }
+    if (!type) type = hints_.type;
+    lacks_type_ = !type;
+    if (!type) return Opaque();
+
+    const std::string role =
+        roles.size() == 1 ? *roles.begin()
+                          : fmt::format("{} {}x{}", experts > 1 ? "experts" : "matmul", n, k);
+    name_ = fmt::format("{} {}", role, name_of(*type));
+    if (settings_.has("n_expert"))
+      return GatherMatmul{
+          .m = batch, .n = n, .k = k, .experts = experts, .top_k = rows, .weights = *type};
+    // The log does not say how many of a batch share their weights, so all are taken to.
+    return Matmul{.m = product(rows, batch), .n = n, .k = k, .weights = *type};
+  }
+
+  std::string text_;
+  std::vector<std::string> words_;
+  ggml::Settings settings_;
+  const WeightHints& hints_;
+  std::string name_;
+  bool lacks_type_ = false;
+};
+
+void describe_step(Profile& profile) {
+  profile.label = "one graph";
+  for (const Row& row : profile.rows) {
+    const auto* attention = std::get_if<Attention>(&row.op);
+    if (attention == nullptr || (profile.step && profile.step->context >= attention->tokens))
+      continue;
+    profile.step = {attention->queries == 1 ? "decode" : "prefill", attention->tokens,
+                    attention->batch};
+    profile.label =
+        attention->queries == 1 ? "" : "prefill, " + counted(attention->queries, "token");
+    if (attention->queries > 1)
+      profile.step->run_tokens = product(attention->queries, attention->batch);
+  }
+  if (!profile.step) return;
+  profile.warnings.push_back(
+      {"padded_keys",
+       "The log gives the cache's padded length and not its type. Attention is counted "
+       "on that many f16 keys, up to 255 more than were live."});
+}
+
+// `repeats` have the same work.
+Imported step_of(std::span<const Block* const> repeats, const WeightHints& hints) {
+  Imported imported = new_import(std::string(kVulkanEngine), "steady");
+  imported.ran_on = RanOn::kGpu;
+  Profile& profile = imported.profile;
+  if (repeats.size() > 1) {
+    repeats = repeats.subspan(1);
+  } else {
+    profile.warnings.push_back(
+        {"includes_warm_up",
+         "This graph was timed once, so its times may include compiling shaders."});
+  }
+  profile.samples.resize(repeats.size());
+  bool lacks_types = false;
+  for (const auto& [text, timing] : repeats.front()->timings) {
+    std::vector<double> samples;
+    for (const Block* block : repeats) samples.push_back(block->timings.at(text).seconds);
+    Printed printed(text, hints);
+    const Row& row = profile.rows.emplace_back(printed.row(timing.calls, samples));
+    for (std::size_t i = 0; i < samples.size(); ++i) profile.samples[i] += row.samples[i];
+    lacks_types = lacks_types || printed.lacks_type();
+  }
+  describe_step(profile);
+  profile.warnings.push_back({"device_time",
+                              "The time is the sum of the device's operators. The host's share of "
+                              "a step is not in the log."});
+  if (lacks_types) {
+    profile.warnings.push_back({"missing_counts",
+                                "This older log does not give the weights' types. Give --model "
+                                "with its GGUF file, or --weights."});
+  }
+  return imported;
+}
+
+// "ggml_vulkan: 0 = NAME (DRIVER) | uma: 0 | ...". With several, the log does not say which ran.
+std::string device_of(const std::vector<std::string>& lines) {
+  std::set<std::string> names;
+  for (const std::string& line : lines) {
+    const std::size_t begin = line.find(" = ", line.find("ggml_vulkan: "));
+    const std::size_t end = line.find(" | uma", begin);
+    if (end != std::string::npos) names.insert(line.substr(begin + 3, end - begin - 3));
+  }
+  return names.size() == 1 ? *names.begin() : "";
+}
+
+}  // namespace
+
+std::vector<Imported> read_vulkan_log(const ImportText& input) {
+  const std::vector<Block> blocks = blocks_of(input.lines);
+  if (blocks.empty()) return {};
+  std::vector<Warning> warnings;
+  std::vector<std::vector<const Block*>> kinds;
+  std::map<std::map<std::string, Count>, std::size_t> known;
+  for (const Block& block : blocks) {
+    if (block.timings.empty() && block.has_total) continue;
+    if (!is_whole(block, blocks, input)) {
+      const bool is_kept = blocks.size() == 1 && !block.timings.empty();
+      warnings.push_back(
+          {"incomplete_file",
+           fmt::format("The block at line {} is cut off, {}.", block.line,
+                       is_kept ? "so some operators are missing" : "and is left out")});
+      if (!is_kept) continue;
+    }
+    const auto [entry, is_new] = known.emplace(block.work(), kinds.size());
+    if (is_new) kinds.emplace_back();
+    kinds[entry->second].push_back(&block);
+  }
+  if (kinds.empty())
+    reject("line {}: the Vulkan timings are cut off before any block is whole",
+           blocks.front().line);
+  std::stable_sort(kinds.begin(), kinds.end(),
+                   [](const auto& a, const auto& b) { return a.size() > b.size(); });
+  std::vector<Imported> imports;
+  const std::string device = device_of(input.lines);
+  for (const std::vector<const Block*>& repeats : kinds)
+    imports.emplace_back(step_of(repeats, input.hints)).profile.device = device;
+  add_warnings(imports, warnings);
+  return imports;
+}
+
+}  // namespace rooftree

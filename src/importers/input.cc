@@ -1,0 +1,39 @@
+#include "importers/input.h"
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+
+namespace rooftree {
+
+Input::Input(std::unique_ptr<ByteSource> source) : source_(std::move(source)) {
+  constexpr Count kHeadBytes = 4 * kMiB;
+  std::string head;
+  while (std::ssize(head) < kHeadBytes && read_more(head)) {
+  }
+  pending_ = std::move(head);
+  if (pending_.starts_with("\xFF\xFE") || pending_.starts_with("\xFE\xFF")) pending_ = read_all();
+  pending_ = to_utf8(std::move(pending_));
+}
+
+bool Input::read_more(std::string& text) {
+  if (!pending_.empty()) {
+    text += std::exchange(pending_, {});
+    return true;
+  }
+  const std::size_t size = text.size();
+  text.resize(size + kMiB);
+  text.resize(size + source_->read(std::span(text).subspan(size)));
+  return text.size() > size;
+}
+
+std::string Input::read_all() {
+  std::string text;
+  while (read_more(text)) {
+    if (std::ssize(text) > kLargestText)
+      reject("is larger than the limit of {}", format_bytes(kLargestText));
+  }
+  return text;
+}
+
+}  // namespace rooftree

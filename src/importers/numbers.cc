@@ -1,0 +1,59 @@
+#include "importers/numbers.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+
+namespace rooftree {
+namespace {
+
+std::optional<double> read_with(std::string_view text, char point) {
+  const std::size_t whole_end = std::min(text.find(point), text.find_first_of("eE"));
+  const std::string_view whole = text.substr(0, whole_end);
+  std::string plain;
+  for (std::size_t at = 0; at < whole.size(); ++at) {
+    if (std::string_view(",. '_").find(whole[at]) == std::string_view::npos) {
+      plain += whole[at];
+    } else if ((whole.size() - at) % 4 != 0 || at == 0 || whole[0] == '0' ||
+               (plain.size() == at && at > 3)) {
+      return std::nullopt;  // digits are grouped in threes
+    }
+  }
+  plain += text.substr(whole.size());
+  if (whole_end != std::string_view::npos && text[whole_end] == point)
+    plain[plain.size() - (text.size() - whole_end)] = '.';
+  if (plain.empty() || plain.find_first_not_of("0123456789.eE+-") != std::string::npos)
+    return std::nullopt;
+  char* end = nullptr;
+  const double value = std::strtod(plain.c_str(), &end);
+  return *end == 0 && std::isfinite(value) ? std::optional(value) : std::nullopt;
+}
+
+}  // namespace
+
+NumberStyle::NumberStyle(const std::vector<TextRecord>& records,
+                         bool (*holds_numbers)(const std::string& column)) {
+  for (const TextRecord& record : records) {
+    for (const auto& [column, cell] : record.fields) {
+      if (!holds_numbers(column)) continue;
+      const std::string_view text =
+          std::string_view(cell).substr(0, cell.find_last_of("0123456789") + 1);
+      has_decimal_comma_ = read_with(text, ',').has_value();
+      is_certain_ = has_decimal_comma_ != read_with(text, '.').has_value();
+      if (is_certain_) return;
+    }
+  }
+  has_decimal_comma_ = false;
+  is_certain_ = !records.empty() && records.front().delimiter == ',';
+}
+
+std::optional<double> NumberStyle::read(std::string_view text) const {
+  return read_with(text, has_decimal_comma_ ? ',' : '.');
+}
+
+bool NumberStyle::is_ambiguous(std::string_view text) const {
+  return !is_certain_ && text.find(',') != std::string_view::npos &&
+         read(text) != read_with(text, ',');
+}
+
+}  // namespace rooftree

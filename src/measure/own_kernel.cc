@@ -1,0 +1,32 @@
+#include "measure/own_kernel.h"
+
+#include <cmath>
+
+#include "base/statistics.h"
+
+namespace rooftree {
+
+std::optional<OwnKernelRun> time_own_kernel(const Row& row, bool hot, CpuDevice& device,
+                                            const InstructionSet& set) {
+  constexpr double kLongestCallSeconds = 5;
+  constexpr double kTargetSeconds = 0.5;
+  const double their_seconds = median(row.samples) / static_cast<double>(row.calls);
+  if (their_seconds > kLongestCallSeconds) return std::nullopt;
+  PlannedStep step;
+  try {
+    step = plan_step(row.op, device.description());
+    require_memory(step, device);
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+  const RunOptions options{
+      .cache = hot ? CacheState::kHot : CacheState::kCold,
+      .repeats = std::llround(std::clamp(kTargetSeconds / their_seconds, 3.0, 50.0))};
+  const Measurement measured = run_profile(std::move(step), device, set, options);
+  const Row& ours = measured.profile.rows.front();
+  if (!ours.verification->passed) return std::nullopt;
+  return OwnKernelRun{{*ours.kernel, median(ours.samples) * static_cast<double>(row.calls)},
+                      measured.drift};
+}
+
+}  // namespace rooftree

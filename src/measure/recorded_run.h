@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace rooftree {
+
+// The library of src/recorder, which the build puts inside this program. Only on Linux.
+std::span<const char> recorder_library();
+
+// Runs a program with that library preloaded, and holds the files that it left.
+class RecordedRun {
+ public:
+  // The program shares the standard streams, and an interrupt goes to it alone. Throws InputError
+  // if it cannot be started, or has its ggml linked in.
+  RecordedRun(const std::vector<std::string>& command, bool output_to_stderr);
+
+  const std::filesystem::path& folder() const { return folder_.path; }
+  // As a shell gives it: 128 and the number for a signal.
+  int exit_status() const { return exit_status_; }
+
+ private:
+  struct Folder {
+    Folder();
+    ~Folder();
+    Folder(const Folder&) = delete;
+    Folder& operator=(const Folder&) = delete;
+    std::filesystem::path path;
+  };
+
+  Folder folder_;
+  int exit_status_ = 0;
+};
+
+}  // namespace rooftree

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <mutex>
+
+#include "recorder/node_timer.h"
+
+namespace rooftree::recorder {
+
+// Decides which computations are timed, and writes them as lines of JSON, to a file for each
+// process in the folder that ROOFTREE_RECORDING names. importers/ggml/recording.cc reads them. Both
+// are always of one build, so the format has no version.
+class Journal {
+ public:
+  // Null if nothing is to be recorded, or if this ggml cannot be; the file then says why.
+  static Journal* get();
+
+  // Of the graphs of one shape, the first two are timed by node, and then every second one.
+  struct Turn {
+    enum Kind { kByNode, kWhole, kUnrecorded } kind = kUnrecorded;
+    std::int64_t owner = 0;
+    std::uint64_t shape = 0;
+    bool is_first = false;
+  };
+  // `owner` is the scheduler or back end that computes it.
+  Turn next_turn(const void* owner, Graph* graph);
+  // Its address may come back as another's.
+  void forget(const void* owner);
+
+  // Null stands for the CPU without a back end.
+  using BackendOf = std::function<Backend*(Tensor*)>;
+  // `timer` is empty after a kWhole turn.
+  void write(const Turn& turn, std::int64_t nanoseconds, int threads, const NodeTimer& timer,
+             const BackendOf& backend_of);
+
+ private:
+  struct Shape {
+    std::int64_t seen = 0;
+    std::uint64_t graph = 0;  // the last one written
+  };
+
+  void append(const std::string& line);
+
+  std::mutex mutex_;
+  std::string folder_;
+  int process_ = 0;
+  std::int64_t owners_seen_ = 0;
+  std::map<const void*, std::int64_t> owners_;
+  std::map<std::uint64_t, Shape> shapes_;
+};
+
+}  // namespace rooftree::recorder

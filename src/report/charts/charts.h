@@ -1,0 +1,50 @@
+#pragma once
+
+#include <set>
+
+#include "analysis/assessment.h"
+
+// Each chart is one SVG element, or empty if there is nothing to draw.
+namespace rooftree::charts {
+
+// An operator, a group of them, or a whole run.
+struct Item {
+  std::string name;
+  Totals totals;
+  std::string bound = {};
+  std::vector<std::string> notes = {};  // for its tip
+  bool is_labelled = true;
+};
+
+// Its name, notes and figures.
+std::vector<std::string> tip_of(const Item& item);
+
+// Items without times are drawn at their floors. Earlier items get their labels first, and `used`
+// names the roofs that set a floor.
+std::string roofline_chart(const std::vector<std::string>& heading,
+                           const std::optional<Roofline>& roofline,
+                           const std::set<std::string>& used, const std::vector<Item>& items);
+
+// Each item's time against its floor, in order.
+std::string bar_chart(const std::vector<std::string>& heading, const std::vector<Item>& items);
+
+struct Curve {
+  struct Point {
+    Count x = 0;
+    double tokens_per_second = 0;
+    std::vector<std::string> tip;
+  };
+  std::string name;
+  int series = 0;
+  bool is_floor = false;
+  std::vector<Point> points = {};
+};
+
+std::string curve_chart(const std::vector<std::string>& heading, const std::string& x_title,
+                        const std::vector<Curve>& curves);
+
+class Svg;
+// Returns the y below it.
+double draw_heading(Svg& svg, const std::vector<std::string>& heading);
+
+}  // namespace rooftree::charts

@@ -1,0 +1,53 @@
+#include <algorithm>
+
+#include "base/text.h"
+#include "report/charts/axes.h"
+#include "report/charts/charts.h"
+
+namespace rooftree::charts {
+
+std::string curve_chart(const std::vector<std::string>& heading, const std::string& x_title,
+                        const std::vector<Curve>& curves) {
+  std::set<double> xs;
+  std::set<double> ys;
+  for (const Curve& curve : curves) {
+    for (const Curve::Point& point : curve.points) {
+      xs.insert(static_cast<double>(point.x));
+      ys.insert(point.tokens_per_second);
+    }
+  }
+  if (std::none_of(curves.begin(), curves.end(),
+                   [](const Curve& curve) { return curve.points.size() > 1; }))
+    return "";
+
+  Svg svg;
+  const double top = draw_heading(svg, heading) + 6;
+  const LogAxis x{*xs.begin() / 1.3, *xs.rbegin() * 1.3, 78, kWidth - 30};
+  const LogAxis y{*ys.begin() / 1.7, *ys.rbegin() * 1.7, top + 360, top};
+  const auto count_text = [](double value) {
+    const auto count = static_cast<Count>(value);
+    return count % kKiB == 0 ? fmt::format("{}k", count / kKiB) : std::to_string(count);
+  };
+  draw_axes(svg, x, {x_title, {xs.begin(), xs.end()}, count_text}, y,
+            {"tokens per second", y.ticks(30)});
+  std::vector<LegendEntry> legend;
+  for (Curve curve : curves) {
+    std::stable_sort(curve.points.begin(), curve.points.end(),
+                     [](const auto& a, const auto& b) { return a.x < b.x; });
+    std::vector<std::pair<double, double>> path;
+    for (const Curve::Point& point : curve.points)
+      path.emplace_back(x(static_cast<double>(point.x)), y(point.tokens_per_second));
+    svg.path(path, fmt::format("curve s{}{}", curve.series % kSeriesStyles,
+                               curve.is_floor ? " dashed" : ""));
+    for (std::size_t i = 0; i < path.size(); ++i) {
+      svg.begin_tip(curve.points[i].tip);
+      svg.marker(path[i].first, path[i].second, 4.5, curve.series, curve.is_floor);
+      svg.end_tip();
+    }
+    legend.push_back({shortened(printable(curve.name), 46), curve.series, curve.is_floor});
+  }
+  return svg.finish(draw_legend(svg, legend, x.from, y.from + 60) - 4,
+                    "Tokens per second against " + x_title);
+}
+
+}  // namespace rooftree::charts

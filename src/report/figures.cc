@@ -1,0 +1,174 @@
+#include "report/figures.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/text.h"
+#include "ops/spec.h"
+#include "report/charts/charts.h"
+#include "report/parts.h"
+
+namespace rooftree {
+namespace {
+
+using charts::Item;
+
+std::vector<std::string> heading_of(const Section& head, Placing placing,
+                                    const std::string& on_page) {
+  if (placing == Placing::kOnPage) return {on_page};
+  std::vector<std::string> lines;
+  for (const auto& block : head) {
+    if (const auto* paragraph = std::get_if<Paragraph>(&block)) lines.push_back(paragraph->text);
+  }
+  return lines;
+}
+
+std::vector<Figure> drawn(const std::vector<std::string>& charts) {
+  std::vector<Figure> figures;
+  for (const std::string& svg : charts) {
+    if (!svg.empty()) figures.push_back({svg});
+  }
+  return figures;
+}
+
+// The main row of each group, which carries its label, and then the other rows.
+std::vector<Item> row_items(const Assessment& assessment) {
+  std::vector<Item> items;
+  std::vector<bool> is_added(assessment.rows.size());
+  const auto add = [&](std::size_t index, bool is_labelled) {
+    if (is_added[index]) return;
+    is_added[index] = true;
+    const Row& row = assessment.profile.rows[index];
+    const RowAssessment& judged = assessment.rows[index];
+    Item item{row.title(),
+              judged.totals,
+              judged.floor ? bound_label(*judged.floor) : "",
+              {spec_of(row.op)},
+              is_labelled};
+    if (row.own_kernel)
+      item.notes.push_back(fmt::format("Rooftree's own {}: {}", row.own_kernel->name,
+                                       format_seconds(row.own_kernel->seconds)));
+    items.push_back(std::move(item));
+  };
+  for (const Group& group : assessment.groups) add(group.main_row, true);
+  for (std::size_t index = 0; index < assessment.rows.size(); ++index) add(index, false);
+  return items;
+}
+
+std::vector<Item> group_items(const Assessment& assessment) {
+  std::vector<Item> items;
+  for (const Group& group : assessment.groups) {
+    const std::optional<Floor>& floor = assessment.rows[group.main_row].floor;
+    items.push_back({group.name, group.totals, floor ? bound_label(*floor) : ""});
+  }
+  return items;
+}
+
+Item run_item(const Assessment& run) {
+  Item item{run.profile.label.empty() ? step_title(run.profile) : run.profile.label, run.total,
+            run.main_bound()};
+  item.totals.calls = 1;
+  return item;
+}
+
+// A log's label without its test, such as "tg128 @ d512", leaves the settings that tell its runs
+// apart.
+std::string settings_of(const Profile& profile) {
+  std::string text;
+  for (const std::string& word : split(profile.label, " ,")) {
+    if (word.find('=') != std::string::npos) text += ", " + word;
+  }
+  return text;
+}
+
+// Against the context, or against the batch if only that varies.
+std::string sweep_curves(const Series& series, const std::vector<std::string>& heading) {
+  const bool by_batch = std::all_of(series.begin(), series.end(), [&](const Assessment& run) {
+    return run.profile.step->context == series.front().profile.step->context;
+  });
+  const bool has_models = std::any_of(series.begin(), series.end(), [&](const Assessment& run) {
+    return run.profile.model->name != series.front().profile.model->name ||
+           run.profile.model->weights != series.front().profile.model->weights;
+  });
+  std::vector<charts::Curve> curves;
+  std::map<std::string, int> styles;
+  for (const Assessment& run : series) {
+    const StepSummary& step = *run.profile.step;
+    std::string name = has_models ? fmt::format("{} {}, {}", run.profile.model->name,
+                                                run.profile.model->weights, step.phase)
+                                  : step.phase;
+    name += run.total.seconds ? settings_of(run.profile)
+            : by_batch        ? ""
+                              : fmt::format(", batch {}", step.batch);
+    const int style = styles.emplace(name, styles.size()).first->second;
+    for (const bool is_floor : {false, true}) {
+      const std::optional<double> seconds = is_floor ? run.total.floor_seconds : run.total.seconds;
+      if (!(seconds > 0)) continue;
+      const std::string own_name = name + (is_floor ? ": floor" : ": measured");
+      auto curve = std::find_if(curves.begin(), curves.end(),
+                                [&](const charts::Curve& one) { return one.name == own_name; });
+      if (curve == curves.end()) curve = curves.insert(curves.end(), {own_name, style, is_floor});
+      const double rate = static_cast<double>(step.tokens()) / *seconds;
+      Item item = run_item(run);
+      item.notes = {three_digits(rate) + (is_floor ? " tok/s at the floor" : " tok/s")};
+      curve->points.push_back({by_batch ? step.batch : step.context, rate, charts::tip_of(item)});
+    }
+  }
+  const auto is_flat = [](const charts::Curve& curve) {
+    return std::all_of(curve.points.begin(), curve.points.end(),
+                       [&](const auto& point) { return point.x == curve.points.front().x; });
+  };
+  return std::all_of(curves.begin(), curves.end(), is_flat)
+             ? ""
+             : charts::curve_chart(heading, by_batch ? "batch" : "context", curves);
+}
+
+}  // namespace
+
+std::vector<Figure> figures_of(const Assessment& assessment, Placing placing) {
+  const Section head = page_of(assessment, {}).front();
+  const char* bars = assessment.has_row_times() ? "Time against floor, by time to gain"
+                                                : "The floor of each operator";
+  return drawn({charts::roofline_chart(heading_of(head, placing, "Roofline"), assessment.roofline,
+                                       names_of_roofs_used(assessment), row_items(assessment)),
+                charts::bar_chart(heading_of(head, placing, bars), group_items(assessment))});
+}
+
+std::vector<Figure> figures_of(const Series& series, const Section& head, Placing placing) {
+  const Assessment& first = series.front();
+  std::vector<Item> runs;
+  std::set<std::string> used;
+  bool shares_roofs = first.machine.has_value();
+  for (const Assessment& run : series) {
+    runs.push_back(run_item(run));
+    used.merge(names_of_roofs_used(run));
+    shares_roofs = shares_roofs && run.machine && run.machine->name == first.machine->name &&
+                   run.roofline->threads == first.roofline->threads;
+  }
+  return drawn(
+      {sweep_curves(series, heading_of(head, placing, "Tokens per second")),
+       charts::roofline_chart(heading_of(head, placing, "Roofline, with each step as one point"),
+                              shares_roofs ? first.roofline : std::nullopt, used, runs),
+       first.total.seconds
+           ? charts::bar_chart(heading_of(head, placing, "Time against floor"), runs)
+           : ""});
+}
+
+std::vector<Figure> figures_of(const Machine& machine) {
+  const std::string threads = machine.threads > 0 ? ", " + counted(machine.threads, "thread") : "";
+  return drawn({charts::roofline_chart(
+      {fmt::format("{} roofs of {}{}", machine.source, machine.name, threads)},
+      roofline_of(machine, machine.threads), {}, {})});
+}
+
+std::string main_figure(const std::vector<Figure>& figures) {
+  if (figures.empty())
+    reject("there is no chart of work that has neither a time nor a floor; give --machine");
+  return figures.front().svg;
+}
+
+void insert_figures(const std::vector<Figure>& figures, Page& page) {
+  page.insert(page.begin() + 1, Section(figures.begin(), figures.end()));
+}
+
+}  // namespace rooftree
