@@ -43,6 +43,24 @@ rooftree_tests(unit_tests FOLDERS base ops device model analysis report measure 
 # A program of its own, because it replaces operator new.
 rooftree_tests(runtime_tests FOLDERS runtime USES model runtime)
 
+# mock_ggml(NAME library-kind [definition...]): a program on a stand-in for ggml, to be recorded.
+function(mock_ggml name kind)
+  add_library(${name}_library ${kind} mock_ggml/library.cc)
+  target_compile_definitions(${name}_library PUBLIC ${ARGN})
+  add_executable(${name} mock_ggml/program.cc)
+  target_link_libraries(${name} PRIVATE ${name}_library)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/mock_ggml)
+  rooftree_unsanitized(${name} ${name}_library)
+endfunction()
+
+if(TARGET rooftree_recorder)
+  mock_ggml(on_shared_ggml SHARED)
+  mock_ggml(on_other_layout SHARED MOCK_OTHER_LAYOUT)
+  mock_ggml(on_own_ggml STATIC)
+  mock_ggml(all_static STATIC)
+  target_link_options(all_static PRIVATE -static)
+endif()
+
 set(ROOFTREE_TEST_PYTHON ${PROJECT_SOURCE_DIR}/.venv/bin/python CACHE FILEPATH
     "A Python with the packages of requirements/test.txt")
 file(GLOB cli_tests CONFIGURE_DEPENDS cli/test_*.py)

@@ -26,11 +26,10 @@ Section own_kernels(const Assessment& assessment) {
          fmt::format("{:.2f}x", theirs / row.own_kernel->seconds), row.own_kernel->name});
   }
   if (table.rows.empty()) return {};
-  return {Paragraph{fmt::format("Rooftree's own kernels at each group's main shape, verified and "
-                                "timed alone on the same machine{}:",
-                                assessment.timer_overhead_seconds > 0
-                                    ? ". Their times are less an even share of the timers' overhead"
-                                    : "")},
+  const char* overhead =
+      assessment.timer_overhead_seconds > 0 ? " Theirs leave out the timers' overhead." : "";
+  return {Paragraph{
+              fmt::format("Rooftree's own kernels on these shapes, timed alone here.{}", overhead)},
           fitted(table)};
 }
 

@@ -43,6 +43,8 @@ std::string device_label(const Profile& profile);
 
 // Every row with its counts and rates, for people and for CSV.
 Table wide_table(const Assessment& assessment);
+// The same without the sum, longest first, and with the figures before the long texts.
+Table sortable_table(const Assessment& assessment);
 Table csv_table(const Assessment& assessment);
 
 Page explanation(const Assessment& assessment);

@@ -102,9 +102,8 @@ Page page_of(const Assessment& assessment, const Detail& detail) {
 Page illustrated_page_of(const Assessment& assessment, const Detail& detail) {
   Page page = page_of(assessment, {.explain = detail.explain});
   insert_figures(figures_of(assessment, Placing::kOnPage), page);
-  Table rows = wide_table(assessment);
-  rows.rows.resize(assessment.rows.size());  // Their sum is no row to be sorted.
-  page.push_back({Paragraph{"Every row. Choose a column's heading to sort by it."}, rows});
+  page.push_back({Paragraph{"Every row. Choose a column's heading to sort by it."},
+                  sortable_table(assessment)});
   return page;
 }
 

@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "base/text.h"
 #include "ops/spec.h"
@@ -51,6 +53,23 @@ Table wide_table(const Assessment& assessment) {
         judged.totals, judged.floor ? bound_label(*judged.floor) : "", spec_of(row.op));
   }
   if (assessment.profile.step) add("whole step", "", assessment.total, "", "");
+  return table;
+}
+
+Table sortable_table(const Assessment& assessment) {
+  Table table = wide_table(assessment);
+  std::multimap<double, std::vector<std::string>, std::greater<>> by_time;
+  const auto move_kernel = [](auto& cells) {
+    std::rotate(cells.begin() + 1, cells.begin() + 2, cells.end() - 1);
+  };
+  move_kernel(table.columns);
+  for (std::size_t i = 0; i < assessment.rows.size(); ++i) {
+    const Totals& totals = assessment.rows[i].totals;
+    move_kernel(table.rows[i]);
+    by_time.emplace(totals.seconds.value_or(totals.floor_seconds.value_or(0)), table.rows[i]);
+  }
+  table.rows.clear();
+  for (auto& [seconds, cells] : by_time) table.rows.push_back(std::move(cells));
   return table;
 }
 

@@ -125,6 +125,7 @@ double draw_roofs(Svg& svg, const Plot& plot, const Roofs& roofs, const std::set
     double y;
   };
   std::vector<Name> beside;
+  std::vector<Box> levels;
   const auto name_of_roof = [](const Roof& roof, const std::string& rate) {
     return shortened(roof.name, 6) + " " + rate;
   };
@@ -132,7 +133,7 @@ double draw_roofs(Svg& svg, const Plot& plot, const Roofs& roofs, const std::set
     const double y = plot.y(roof.rate);
     const double x = plot.x(roof.rate / roofs.fastest_memory());
     svg.line(x, y, plot.x.to, y, style(roof));
-    placer.block({x, y - 1, plot.x.to, y + 1});
+    levels.push_back({x, y - 1, plot.x.to, y + 1});
     beside.push_back({name_of_roof(roof, format_compute_rate(roof, roof.rate)), plot.x.to, y});
   }
   std::vector<std::pair<Box, std::string>> slopes;
@@ -149,6 +150,8 @@ double draw_roofs(Svg& svg, const Plot& plot, const Roofs& roofs, const std::set
   for (const auto& [line, text] : slopes) {
     if (!label_slope(svg, placer, line, text)) beside.push_back({text, line.right, line.top});
   }
+  // The points' labels keep off all of these lines.
+  for (const Box& level : levels) placer.block(level);
   for (const auto& [line, text] : slopes) {
     for (double x = line.left; x < line.right; x += 4) {
       const double y = std::lerp(line.bottom, line.top, (x - line.left) / (line.right - line.left));

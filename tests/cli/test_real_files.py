@@ -1,0 +1,70 @@
+"""Files that other people's runs produced, from the folder that ROOFTREE_REAL_FILES names.
+
+Its traces/expected.tsv has AMD TraceLens's figures for each trace's products and attention.
+"""
+
+import csv
+import json
+import math
+import os
+from pathlib import Path
+
+import pytest
+
+from program import document
+
+pytestmark = pytest.mark.skipif(
+    "ROOFTREE_REAL_FILES" not in os.environ, reason="ROOFTREE_REAL_FILES names no folder"
+)
+
+FOLDER = Path(os.environ.get("ROOFTREE_REAL_FILES", os.devnull))
+TRACES = sorted(FOLDER.glob("traces/*.json.gz"))
+OTHERS = [path for name in ("ncu", "benchmarks", "llama.cpp") for path in FOLDER.glob(name + "/*")]
+
+
+def rows_for(report, line):
+    """TraceLens lists a wrapper as well as the product inside it."""
+    dims = json.loads(line["input_dims"])
+    name = line["op"].replace("aiter::gemm_a16w16", "aten::mm")
+    rows = [row for row in report["rows"] if row["name"] == name]
+    if line["sheet"] != "GEMM":
+        return rows
+    x, weights = dims[1:3] if name == "aten::addmm" else dims[:2]
+    shape = [x[-2], math.prod(weights[-2:]) // x[-1], x[-1]]
+    return [row for row in rows if [row["shape"][key] for key in "mnk"] == shape]
+
+
+@pytest.mark.parametrize("path", TRACES, ids=lambda path: path.name)
+def test_a_trace_agrees_with_tracelens(path):
+    report = document("analyze", path)
+    launched = sum(row["seconds"] for row in report["rows"])
+    assert report["total"]["uncounted_seconds"] <= 0.1 * launched
+    with open(FOLDER / "traces/expected.tsv") as file:
+        lines = [
+            line for line in csv.DictReader(file, delimiter="\t") if line["trace"] == path.name
+        ]
+    assert lines
+    for line in lines:
+        expected_seconds = float(line["kernel_us_sum"]) * 1e-6
+        if line["sheet"] == "gpu_timeline":  # which leaves out copies
+            assert expected_seconds - 1e-7 <= launched <= 1.01 * expected_seconds
+            continue
+        (row,) = rows_for(report, line)
+        calls = int(line["count"])
+        assert row["calls"] == calls
+        assert row["seconds"] == pytest.approx(expected_seconds, rel=1e-3)
+        flops = float(line["gflops_per_call"]) * 1e9
+        if row["op"] == "attention" and row["shape"]["causal"]:  # TraceLens halves the square
+            flops *= (row["shape"]["tokens"] + 1) / row["shape"]["tokens"]
+        assert row["flops"] == pytest.approx(calls * flops, rel=1e-9)
+        assert row["bytes"] == pytest.approx(calls * float(line["MiB_moved_per_call"]) * 2**20)
+
+
+@pytest.mark.parametrize("path", sorted(OTHERS), ids=lambda path: path.name)
+def test_every_other_file_imports(path):
+    assert document("analyze", path, "--machine=h100-sxm")["total"]["floor_seconds"] is not None
+
+
+def test_nsight_counts():
+    total = document("analyze", FOLDER / "ncu/metrics_nersc_gpp_fp64.csv")["total"]
+    assert (total["bytes"], total["flops"]) == (134_957_158_144, 1_963_812_210_336)

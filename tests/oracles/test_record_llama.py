@@ -1,0 +1,95 @@
+"""`record` on the real llama.cpp, held to `floor`, which counts the same model another way.
+
+ROOFTREE_LLAMA_BENCH may name builds of llama-bench, parted by colons, to record as well.
+"""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from gguf_export import write_gguf
+from program import DATA, document, run, validated
+from tiny_models import tiny_model
+
+PROGRAM = [sys.executable, Path(__file__).with_name("llama_program.py")]
+ROOFS = ["--machine", DATA / "roofs-1.json"]
+FAMILIES = sorted(DATA.glob("families/*.gguf"))
+BENCHES = [path for path in os.environ.get("ROOFTREE_LLAMA_BENCH", "").split(":") if path]
+
+
+def record(folder, *command):
+    result = run("record", *ROOFS, "--force", "-o", folder / "run.json", "--", *command)
+    return validated(json.loads((folder / "run.json").read_text())), result.stdout
+
+
+def total(report, key, *ops):
+    return sum(row[key] for row in report["rows"] if row["op"] in ops)
+
+
+def product_flops(report):
+    """llama.cpp adds a bias in a node of its own."""
+    products = [row for row in report["rows"] if row["op"].endswith("matmul")]
+    return sum(
+        row["flops"] // (2 * row["shape"]["k"] + row["shape"]["bias"]) * 2 * row["shape"]["k"]
+        for row in products
+    )
+
+
+@pytest.mark.parametrize("flash", [0, 1])
+@pytest.mark.parametrize("header", FAMILIES, ids=lambda path: path.stem)
+def test_each_family_has_the_counts_of_its_floor(tmp_path, header, flash):
+    model = tmp_path / header.name
+    model.write_bytes(header.read_bytes() + bytes(30_000_000))  # weights of zero
+    decode, _ = record(tmp_path, *PROGRAM, model, f"--flash={flash}")
+    assert (decode["step"]["phase"], decode["step"]["context"]) == ("decode", 46)
+    floor = document("floor", model, "--context=46", *ROOFS)
+    for key in ("weight_bytes", "parameters", "active_parameters", "kv_cache_bytes"):
+        assert decode["model"][key] == floor["model"][key], key
+    assert product_flops(decode) == product_flops(floor)
+    for op in ("attention", "delta_rule", "mamba_scan", "causal_conv"):
+        assert total(decode, "flops", op) == total(floor, "flops", op), op
+    assert total(decode, "bytes", "attention") == total(floor, "bytes", "attention")
+
+
+@pytest.fixture
+def llama(tmp_path):
+    return write_gguf(tmp_path / "llama.gguf", *tiny_model("qwen3"))
+
+
+@pytest.mark.parametrize("flash", [0, 1])
+def test_sequences_that_share_a_cache(tmp_path, llama, flash):
+    decode, _ = record(
+        tmp_path, *PROGRAM, llama, "--sequences=3", f"--flash={flash}", "--threads=2"
+    )
+    (prefill,) = decode["others"]
+    assert decode["run"]["threads"] == 2
+    assert (decode["step"]["batch"], decode["step"]["context"]) == (3, 46)
+    assert total(decode, "flops", "attention") == 2 * 2 * 3 * 46 * 6 * 64
+    assert (prefill["step"]["batch"], prefill["step"]["context"]) == (3, 40)
+    assert total(prefill, "flops", "attention") == 2 * 2 * 3 * (40 * 41 // 2) * 6 * 64
+
+
+@pytest.mark.parametrize("options", [[], ["--callback"]])
+def test_logits_and_callbacks_are_unchanged(tmp_path, llama, options):
+    alone = subprocess.run([*PROGRAM, llama, *options], capture_output=True, text=True, check=True)
+    assert ("[0, 0]" in alone.stdout) != bool(options)
+    assert record(tmp_path, *PROGRAM, llama, *options)[1] == alone.stdout
+
+
+@pytest.mark.parametrize("bench", BENCHES)
+@pytest.mark.parametrize("flash", [0, 1])
+def test_llama_bench(tmp_path, llama, bench, flash):
+    test = ["-p", 0, "-n", 10, "-d", 300, "-r", 1, "-t", 1, "-fa", flash, "-ngl", 0]
+    decode, output = record(tmp_path, bench, "-m", llama, *test)
+    assert "tg10 @ d300" in output
+    assert (decode["step"]["context"], decode["run"]["threads"]) == (306, 1)
+    floor = document("floor", llama, "--context=306", *ROOFS)
+    assert decode["model"]["weight_bytes"] == floor["model"]["weight_bytes"]
+    assert total(decode, "flops", "matmul", "attention") == total(
+        floor, "flops", "matmul", "attention"
+    )
+    assert decode["total"]["uncounted_seconds"] == 0
