@@ -157,7 +157,9 @@ std::vector<TextRecord> csv_records(const std::vector<std::string>& lines,
   TableReader reader(warnings);
   char delimiter = ',';
   for (std::size_t i = 0; i < lines.size(); ++i) {
-    if (!reader.has_header() && (lines[i].starts_with('{') || lines[i].starts_with('['))) continue;
+    const bool is_json = lines[i].find("\":") != std::string::npos &&
+                         (lines[i].starts_with('{') || lines[i].starts_with('['));
+    if (is_json) continue;
     Cells header;
     for (const char candidate : {',', ';', '\t'}) {
       if (header.empty() &&

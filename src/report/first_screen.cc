@@ -111,7 +111,8 @@ Table group_table(const Assessment& assessment) {
   if (rest.calls > 0) add(fmt::format("{} more", groups.size() - shown), rest);
   if (is_one_operator(assessment.profile) || !assessment.between_operators_seconds) return table;
   const auto add_gap = [&](const char* name, double seconds) {
-    table.rows.push_back({name, "", time(seconds), "", time(seconds)});
+    table.rows.push_back(
+        {name, "", time(seconds), "", assessment.total.floor_seconds ? time(seconds) : ""});
   };
   const double between = *assessment.between_operators_seconds;
   if (const std::optional<double> idle = assessment.profile.idle_seconds) {
@@ -166,11 +167,8 @@ Section operator_facts(const Assessment& assessment) {
 Paragraph method(const Assessment& assessment) {
   const Profile& profile = assessment.profile;
   if (profile.samples.empty()) return {"Each row was timed apart from the others."};
-  if (profile.is_foreign() && !profile.step) {
-    return {profile.idle_seconds
-                ? "The time runs from the device's first recorded work to its last."
-                : "The time runs from the first operator to the last."};
-  }
+  if (profile.idle_seconds)
+    return {"The time runs from the device's first recorded work to its last."};
   std::string text = profile.samples.size() == 1
                          ? "One repeat"
                          : fmt::format("Median of {} repeats", profile.samples.size());

@@ -8,11 +8,12 @@ namespace rooftree::ggml {
 namespace {
 
 // Narrows `op`, which has the padded cache, to what its mask allows. A stream may hold several
-// sequences. False if no equal sequences have about that many pairs.
+// sequences. False if no equal sequences have just those pairs and keys.
 bool fit_to_mask(const MaskCounts& mask, Attention& op) {
   const Attention padded = op;
   const auto error = [&](const Attention& one) {
-    return std::abs(product(one.batch, one.pairs()) - mask.pairs);
+    return std::abs(product(one.batch, one.pairs()) - mask.pairs) +
+           std::abs(product(one.batch, one.tokens - one.visible(0).begin) - mask.keys);
   };
   std::optional<Attention> best;
   for (Count sequences = 1; sequences <= padded.queries; ++sequences) {

@@ -183,7 +183,16 @@ class Printed {
 };
 
 void describe_step(Profile& profile) {
-  profile.label = "one graph";
+  // Without fused attention the log shows no context, but the products show the tokens.
+  Count tokens = 0;
+  for (const Row& row : profile.rows) {
+    if (const auto* op = std::get_if<Matmul>(&row.op);
+        op != nullptr && row.kernel->find("batch=") == std::string::npos)
+      tokens = std::max(tokens, op->m);
+  }
+  profile.label = tokens == 0   ? "one graph"
+                  : tokens == 1 ? "decode"
+                                : "prefill, " + counted(tokens, "token");
   for (const Row& row : profile.rows) {
     const auto* attention = std::get_if<Attention>(&row.op);
     if (attention == nullptr || (profile.step && profile.step->context >= attention->tokens))
