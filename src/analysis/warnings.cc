@@ -16,7 +16,8 @@ std::string likely_cause(const Assessment& assessment, const Floor& floor) {
   }
   if (assessment.machine->source != "measured") {
     return floor.compute_seconds > floor.memory_seconds
-               ? "it ran on a faster unit than its types imply, such as TF32, or skipped masked "
+               ? "it ran on a faster unit than its types imply, such as TF32 or 16-bit tensor "
+                 "cores, or skipped masked "
                  "work"
                : "its data was still in the device's cache, which the file does not show";
   }

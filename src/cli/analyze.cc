@@ -67,7 +67,7 @@ WeightHints weight_hints(const Arguments& arguments) {
         in_context("--weights", [&] { return parse_element_type(arguments.value("--weights")); });
   if (!arguments.has("--model")) return hints;
   const Model model = open_any_model(arguments.value("--model"), Purpose::kCount, show_progress);
-  if (model.naming != Naming::kGguf || !model.files) return hints;
+  if (model.naming != Naming::kGguf) return hints;
   for (const auto& [name, entry] : model.files->entries())
     hints.tensors.emplace_back(name, entry.spec());
   return hints;
@@ -98,12 +98,17 @@ ExitCode run(const Arguments& arguments) {
   }
 
   const std::string text = in_context(path, [&] { return input.read_all(); });
-  if (text.find("\"schema\"") != std::string::npos && text.find("\"avg_ts\"") == std::string::npos)
+  if (trimmed(text.substr(0, 4096)).starts_with('{') &&
+      text.find("\"schema\"") != std::string::npos && text.find("\"avg_ts\"") == std::string::npos)
     return analyze_report(path, text, output, arguments);
   std::vector<Warning> warnings;
   if (input.is_cut_off()) warnings.push_back({"incomplete_file", "The gzip data is cut off."});
   const WeightHints hints = weight_hints(arguments);
   if (auto imports = in_context(path, [&] { return import_text(text, hints); }); !imports.empty()) {
+    if (arguments.has("--model") && hints.tensors.empty() &&
+        imports.front().profile.engine == kVulkanEngine)
+      warnings.push_back(
+          {"model_not_used", "--model is not used: a Vulkan log needs the GGUF file itself."});
     add_warnings(imports, warnings);
     return analyze_imports(std::move(imports), output, arguments);
   }

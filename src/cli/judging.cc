@@ -117,6 +117,7 @@ Series judge_imports(std::vector<Imported> imports, bool ran_here, const Argumen
     std::optional<Machine> machine = given ? given : machine_named_in(imported);
     series.push_back(judge_elsewhere(std::move(imported), std::move(machine)));
   }
+  tell_apart(series);
   return series;
 }
 

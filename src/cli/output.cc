@@ -72,7 +72,9 @@ void Output::write(const std::string& text, const std::vector<Warning>& warnings
 }
 
 ExitCode Output::write(const Series& series) const {
-  write(render(series, format_, detail_), warnings_of(series));
+  const bool shows_first_alone = format_ == Format::kSvg && series.front().has_row_times();
+  write(render(series, format_, detail_),
+        shows_first_alone ? series.front().warnings : warnings_of(series));
   return kDone;
 }
 

@@ -44,8 +44,9 @@ Work work_of(const std::string& name, const JsonValue& run) {
     // The file does not say which counters are rates, but a measured rate is no small whole number.
     const double value = run.at(key).non_negative();
     const bool says_rate = key.ends_with("/s") || key.ends_with("second");
-    const bool is_rate = says_rate || value != std::floor(value);
-    is_assumed = !says_rate;
+    const bool says_count = lower_case(key).ends_with("flop");
+    const bool is_rate = says_rate || (!says_count && value != std::floor(value));
+    is_assumed = !says_rate && !says_count;
     counts.stated_flops =
         checked_count(value * scale->second * (is_rate ? rate_seconds(name, run) : 1), key);
   }
@@ -129,7 +130,7 @@ std::vector<Imported> read_google_benchmark(const ImportText& input) {
   if (any_assumed) {
     profile.warnings.push_back(
         {"counter_assumed",
-         "A FLOP counter is read as one iteration's count where it is a whole "
+         "A FLOPS counter is read as one iteration's count where it is a whole "
          "number, and otherwise as a rate."});
   }
   if (any_uncounted) {

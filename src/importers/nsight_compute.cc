@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "base/text.h"
 #include "importers/formats.h"
@@ -13,8 +14,11 @@ double scale_of(std::string_view unit) {
   if (const std::size_t slash = unit.find('/'); slash != std::string_view::npos)
     return scale_of(unit.substr(0, slash)) / scale_of(unit.substr(slash + 1));
   if (const auto seconds = seconds_per(unit)) return *seconds;
+  const bool has_prefix =
+      unit.size() > 1 &&
+      std::set<std::string_view>{"byte", "B", "hz", "Hz", "cycle", "inst"}.contains(unit.substr(1));
   const std::size_t power =
-      unit.size() > 1 ? std::string_view("KMGTP").find(unit[0]) : std::string_view::npos;
+      has_prefix ? std::string_view("KMGTP").find(unit[0]) : std::string_view::npos;
   return power == std::string_view::npos ? 1 : std::pow(1000.0, static_cast<double>(power + 1));
 }
 

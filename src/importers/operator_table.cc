@@ -1,6 +1,7 @@
 // A plain CSV file of any engine's operators and times.
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.h"
 #include "importers/formats.h"
@@ -33,15 +34,28 @@ bool describes_work(const std::vector<std::string>& cells) {
   });
 }
 
+// Turns sums into one call's counts. Where that would change them, they stay one call.
+Count divide_among(Count calls, Custom& counts) {
+  if (counts.stated_flops.value_or(0) % calls != 0 || counts.stated_bytes.value_or(0) % calls != 0)
+    return 1;
+  if (counts.stated_flops) *counts.stated_flops /= calls;
+  if (counts.stated_bytes) *counts.stated_bytes /= calls;
+  return calls;
+}
+
 class Line {
  public:
   Line(const TextRecord& record, const NumberStyle& style)
       : fields_(record.fields), style_(style) {}
 
   Row row() const {
-    const Count calls = count("calls").value_or(1);
+    Count calls = count("calls").value_or(1);
     if (calls == 0) reject("calls is 0");
-    const Op work = op(calls);
+    Op work = op();
+    if (auto* counts = std::get_if<Custom>(&work);
+        counts != nullptr && first_of({"spec"}).empty() &&
+        first_of({"op", "operator"}).find('=') == std::string::npos)
+      calls = divide_among(calls, *counts);
     std::string name = first_of({"name", "operator", "spec", "op"});
     // Our own CSV files guard a leading sign from spreadsheets.
     if (name.size() > 1 && name[0] == '\'' &&
@@ -50,6 +64,12 @@ class Line {
     Row row = timed_row(name.empty() ? spec_of(work) : name, work, calls, {seconds()});
     if (!first_of({"kernel"}).empty()) row.kernel = first_of({"kernel"});
     return row;
+  }
+
+  std::string step() const { return first_of({"step"}); }
+  bool is_sum() const {
+    const std::string name = lower_case(first_of({"name", "operator", "op", "spec"}));
+    return name == "total" || name == "totals" || name == "grand total";
   }
 
  private:
@@ -94,16 +114,12 @@ class Line {
   }
 
   // A spec in one cell, an operator whose keys have columns of their own, or counts.
-  Op op(Count calls) const {
+  Op op() const {
     if (const std::string spec = first_of({"spec"}); !spec.empty()) return parse_op(spec);
     const std::string named = first_of({"op", "operator"});
     std::vector<std::string> words = split(named, " \t");
     const std::vector<std::string_view> keys = keys_of(words.empty() ? "" : words.front());
-    const auto each = [&](const char* column) {
-      const std::optional<Count> total = count(column);
-      return total ? std::optional((*total + calls / 2) / calls) : std::nullopt;
-    };
-    Custom counts{each("flops"), each("bytes")};
+    Custom counts{count("flops"), count("bytes")};
     const bool has_counts = counts.stated_flops || counts.stated_bytes;
     for (const std::string_view key : keys) {
       const std::string value = first_of({std::string(key)});
@@ -124,6 +140,25 @@ class Line {
   const NumberStyle& style_;
 };
 
+std::vector<std::string> unused_columns(const TextRecord& record,
+                                        const std::vector<Imported>& imports) {
+  std::set<std::string_view> known{"",       "name", "op",      "operator", "spec",
+                                   "kernel", "step", "weights", "dtype"};
+  std::set<std::string_view> operators;
+  for (const Imported& imported : imports) {
+    for (const Row& row : imported.profile.rows) operators.insert(name_of(row.op));
+  }
+  for (const std::string_view name : operators) {
+    for (const std::string_view key : keys_of(record.fields.contains("spec") ? "" : name))
+      known.insert(key);
+  }
+  std::vector<std::string> unused;
+  for (const auto& [column, cell] : record.fields) {
+    if (!known.contains(column) && !holds_numbers(column)) unused.push_back(column);
+  }
+  return unused;
+}
+
 }  // namespace
 
 std::vector<Imported> read_operator_table(const ImportText& input) {
@@ -142,12 +177,32 @@ std::vector<Imported> read_operator_table(const ImportText& input) {
   if (times != 1)
     reject("has {} columns of times; expected one, such as seconds, time_ms or time_us", times);
   const NumberStyle style(records, holds_numbers);
+  std::vector<Warning> warnings = std::exchange(profile.warnings, {});
+  std::vector<Imported> imports;
+  std::map<std::string, std::size_t> steps;
   for (const TextRecord& record : records) {
-    profile.rows.push_back(
-        in_context(fmt::format("line {}", record.line), [&] { return Line(record, style).row(); }));
+    const Line line(record, style);
+    if (line.is_sum() && records.size() > 1) {
+      warnings.push_back(
+          {"skipped", fmt::format("Line {} is taken for a sum, and left out.", record.line)});
+      continue;
+    }
+    const auto [entry, is_new] = steps.emplace(line.step(), imports.size());
+    if (is_new) imports.emplace_back(imported).profile.label = line.step();
+    imports[entry->second].profile.rows.push_back(
+        in_context(fmt::format("line {}", record.line), [&] { return line.row(); }));
   }
-  profile.label = counted(std::ssize(profile.rows), "operator");
-  return {imported};
+  for (Imported& one : imports) {
+    if (one.profile.label.empty())
+      one.profile.label = counted(std::ssize(one.profile.rows), "operator");
+  }
+  // Our own reports hold much that follows from the rest.
+  if (const auto unused = unused_columns(records.front(), imports);
+      !unused.empty() && !columns.contains("floor_seconds"))
+    warnings.push_back(
+        {"skipped", fmt::format("These columns are not used: {}.", first_few(unused))});
+  add_warnings(imports, warnings);
+  return imports;
 }
 
 }  // namespace rooftree

@@ -19,7 +19,7 @@ fs::path locate(const std::string& program) {
   if (program.find('/') != std::string::npos) return program;
   std::error_code ignored;
   for (const std::string& folder : split(environment("PATH"), ":")) {
-    const fs::path path = fs::path(folder) / program;
+    fs::path path = fs::path(folder) / program;
     if (access(path.c_str(), X_OK) == 0 && fs::is_regular_file(path, ignored)) return path;
   }
   return {};

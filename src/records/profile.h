@@ -87,6 +87,7 @@ struct StepSummary {
 struct Profile {
   std::string command;  // that made it: profile, bench, plan, floor, record or analyze
   std::string label;    // what was run, where `step` does not say it
+  std::string variant;  // what tells it from other steps with the same title
   std::string engine;
   std::string device;
   std::string isa;

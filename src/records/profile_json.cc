@@ -153,6 +153,7 @@ JsonOutput header_to_json(const Profile& profile) {
             {"threads", threads_to_json(profile.threads)},
             {"devices", profile.devices},
             {"label", profile.label},
+            {"variant", profile.variant},
             {"cache_state", profile.cache_state},
             {"planned_memory_bytes", to_json(profile.planned_memory)},
             {"caches", list_of(profile.caches, cache_to_json)},
@@ -206,6 +207,7 @@ Profile profile_from_json(const JsonValue& report) {
   profile.isa = run.at("isa").string();
   profile.threads = threads_from_json(run);
   profile.devices = run.count_or("devices", 1, 1);
+  profile.variant = run.string_or("variant", "");
   profile.label = run.string_or("label", "");
   if (const auto caches = run.find("caches")) {
     for (const JsonValue& cache : caches->items())

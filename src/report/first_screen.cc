@@ -39,7 +39,7 @@ std::string work_headline(const Assessment& assessment) {
   const Totals& total = assessment.total;
   const Profile& profile = assessment.profile;
   std::string text =
-      (is_one_operator(profile) ? spec_of(profile.rows.front().op) : profile.label) + ":";
+      (is_one_operator(profile) ? spec_of(profile.rows.front().op) : step_title(profile)) + ":";
   text += total.seconds
               ? fmt::format(" {}{}.", format_seconds(*total.seconds),
                             profile.samples.empty() && profile.rows.size() > 1 ? " in sum" : "")

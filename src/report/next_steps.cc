@@ -73,11 +73,11 @@ Section advice(const Assessment& assessment) {
         assessment.profile.idle_seconds
             ? "Next: the device waits longer than any operator could gain. Launch less often, with "
               "graphs or fused kernels; the profiler's own cost on the host adds to the wait."
-        : assessment.profile.is_foreign()
+        : assessment.profile.command == "analyze"
             ? "Next: no operator holds as much of the gap as lies between them, in the program's "
               "own code."
             : "Next: no operator holds as much of the gap as lies between them. Run again on a "
-              "quiet machine, with more --repeats."}};
+              "quiet machine, with more repeats."}};
   }
   if (top.totals.gain_seconds()) return top_group_advice(assessment, top);
   return {

@@ -81,12 +81,14 @@ std::string device_label(const Profile& profile) {
 }
 
 std::string step_title(const Profile& profile) {
-  if (!profile.step || (profile.step->run_tokens && !profile.label.empty())) return profile.label;
-  const StepSummary& step = *profile.step;
-  const std::string text = step.phase == "prefill"
-                               ? fmt::format("prefill, {}", counted(step.context, "token"))
-                               : fmt::format("{}, context {}", step.phase, step.context);
-  return step.batch > 1 ? fmt::format("{}, batch {}", text, step.batch) : text;
+  std::string text = profile.label;
+  if (profile.step && (!profile.step->run_tokens || text.empty())) {
+    const StepSummary& step = *profile.step;
+    text = step.phase == "prefill" ? fmt::format("prefill, {}", counted(step.context, "token"))
+                                   : fmt::format("{}, context {}", step.phase, step.context);
+    if (step.batch > 1) text += fmt::format(", batch {}", step.batch);
+  }
+  return profile.variant.empty() ? text : fmt::format("{} ({})", text, profile.variant);
 }
 
 Page page_of(const Assessment& assessment, const Detail& detail) {

@@ -19,6 +19,8 @@ std::string render(const Assessment& assessment, Format format, const Detail& de
 // Several steps or runs side by side: a sweep, a benchmark's log, or the steps of a recording.
 using Series = std::vector<Assessment>;
 std::string render(const Series& series, Format format, const Detail& detail = {});
+// Gives steps that have the same title a variant each, from what differs between them.
+void tell_apart(Series& steps);
 // Each once.
 std::vector<Warning> warnings_of(const Series& series);
 

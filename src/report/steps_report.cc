@@ -1,3 +1,7 @@
+#include <fmt/ranges.h>
+
+#include <array>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
@@ -14,11 +18,12 @@ Section overview(const Series& steps) {
       {}};
   for (const Assessment& step : steps) {
     const Totals& total = step.total;
-    table.rows.push_back(
-        {step_title(step.profile), shortened(device_label(step.profile), kNameWidth / 2),
-         std::to_string(step.profile.rows.front().samples.size()), format_seconds(*total.seconds),
-         total.floor_seconds ? format_seconds(*total.floor_seconds) : "",
-         format_percent(total.percent_of_optimal())});
+    table.rows.push_back({step_title(step.profile),
+                          shortened(device_label(step.profile), kNameWidth / 2),
+                          std::to_string(std::max<std::size_t>(1, step.profile.samples.size())),
+                          format_seconds(*total.seconds),
+                          total.floor_seconds ? format_seconds(*total.floor_seconds) : "",
+                          format_percent(total.percent_of_optimal())});
   }
   return {Paragraph{fmt::format("These are the first {} of {} kinds of step; --wide shows each.",
                                 kMostScreens, steps.size())},
@@ -26,6 +31,33 @@ Section overview(const Series& steps) {
 }
 
 }  // namespace
+
+void tell_apart(Series& steps) {
+  std::map<std::string, std::vector<Profile*>> by_title;
+  for (Assessment& step : steps) by_title[step_title(step.profile)].push_back(&step.profile);
+  const auto traits_of = [](const Profile& profile) {
+    const ModelSummary model = profile.model.value_or(ModelSummary());
+    const bool is_unfused = profile.engine.find("unfused") != std::string::npos;
+    return std::array<std::string, 6>{model.name,       model.weights,
+                                      model.kv + " KV", is_unfused ? "unfused" : "fused",
+                                      profile.device,   counted(profile.threads, "thread")};
+  };
+  for (const auto& [title, profiles] : by_title) {
+    std::map<std::string, int> seen;
+    for (Profile* profile : profiles) {
+      std::vector<std::string> own;
+      const auto traits = traits_of(*profile);
+      for (std::size_t i = 0; i < traits.size(); ++i) {
+        if (std::any_of(profiles.begin(), profiles.end(),
+                        [&](const Profile* other) { return traits_of(*other)[i] != traits[i]; }))
+          own.push_back(traits[i]);
+      }
+      if (const int times = ++seen[fmt::to_string(fmt::join(own, ", "))]; times > 1)
+        own.push_back(fmt::format("run {}", times));
+      profile->variant = fmt::to_string(fmt::join(own, ", "));
+    }
+  }
+}
 
 std::string render_steps(const Series& steps, Format format, const Detail& detail) {
   if (format == Format::kJson) {

@@ -74,6 +74,13 @@ def test_an_unknown_operator_keeps_its_time():
     assert "uncounted" in warning_codes(report)
 
 
+def test_rows_add_up_under_bursts_of_noise():
+    report = record("bursts")
+    rows = sum(row["seconds"] for row in report["rows"])
+    assert rows > 0.02  # a burst, which no row's median has
+    assert "noisy_run" in warning_codes(report)
+
+
 def test_a_window_is_read_from_the_mask():
     decode = record("window")
     assert row_named(decode, "attention")["flops"] == 2 * 3 * 4 * 32
@@ -136,7 +143,9 @@ def test_a_server_is_stopped_and_reported(tmp_path, monkeypatch):
 def test_through_a_script():
     result = run("record", "--format=csv", *ROOFS, "--", "sh", "-c", '"$0" && "$0" unfused', MOCK)
     steps = [row["step"] for row in csv.DictReader(io.StringIO(result.stdout))]
-    assert steps.count("decode, context 11") == steps.count("prefill, 5 tokens") == 2 * 7
+    for title in ("decode, context 11", "prefill, 5 tokens"):
+        assert steps.count(title + " (fused)") == steps.count(title + " (unfused)") == 7
+    assert len(document("analyze", "-", input=result.stdout)["others"]) == 3
 
 
 def test_a_saved_recording_opens_whole(tmp_path):

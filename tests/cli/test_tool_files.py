@@ -91,6 +91,7 @@ BENCHMARKS = [
     repetition("dot/real_time", 3.0, FLOPS=1e9 / 3),
     repetition("gemm", 2.0, label="matmul m=2 n=3 k=4"),
     repetition("broken", 0.0, error_occurred=True),
+    repetition("norm", 3.0, GFLOP=0.25),
     repetition("plain", 1.0, label="fast path"),
 ]
 
@@ -98,11 +99,17 @@ BENCHMARKS = [
 def test_google_benchmark():
     text = json.dumps({"context": {"host_name": "elsewhere"}, "benchmarks": BENCHMARKS}, indent=1)
     report = analyze("Running ./bench\n" + text)
-    expected = [(None, 8000, 5e-6), (1000, None, 3e-6), (48, 104, 2e-6), (None, None, 1e-6)]
+    expected = [
+        (None, 8000, 5e-6),
+        (1000, None, 3e-6),
+        (48, 104, 2e-6),
+        (250_000_000, None, 3e-6),
+        (None, None, 1e-6),
+    ]
     assert counts(report) == expected
     assert {"skipped", "counter_assumed", "missing_counts", "no_roofs"} <= warning_codes(report)
     cut = analyze(text[: text.index("fast path")])
-    assert counts(cut) == expected[:3]
+    assert counts(cut) == expected[:4]
     assert "incomplete_file" in warning_codes(cut)
     wrong = text.replace('"us"', '"days"')
     assert "'benchmarks[0].time_unit' is \"days\"" in refusal("analyze", "-", input=wrong)
@@ -162,6 +169,15 @@ def test_a_table_of_operators(text):
     report = analyze(text, "--machine=h100-sxm")
     assert counts(report) == [(480, 1040, 1.5e-3)]
     assert report["total"]["floor_seconds"] == pytest.approx(1040 / 3.35e12)
+
+
+def test_what_a_table_leaves_out_is_named():
+    report = analyze(
+        'name,flops,bytes,calls,count,ms\n"schema",1,10,100,32,2\nTotal,1,10,100,32,2\n'
+    )
+    assert counts(report) == [(1, 10, 2e-3)]
+    assert "Line 3 is taken for a sum" in str(report["warnings"])
+    assert "columns are not used: count." in str(report["warnings"])
 
 
 def test_our_own_csv_reads_back():

@@ -73,6 +73,17 @@ COSTS = [
     ("aten::add", [("float", [6, 1]), ("double", []), "1"], 6, 24 + 24),
     ("aten::add", [("float", [6]), ("float", [6]), "1", ("float", [6])], 6, 3 * 24),
     ("aten::eq", [("long int", [5]), "1"], 5, 40 + 5),
+    ("aten::neg", [("float", [6]), ("float", [6])], 6, 2 * 24),
+    ("aten::mul", [("float", []), (BF16, [6])], 6, 2 * 12),
+    ("aten::where", [("bool", [6]), ("float", []), ("float", [])], 0, 6 + 24),
+    ("aten::_int_mm", [("signed char", [2, 4]), ("signed char", [4, 5])], 80, 8 + 20 + 40),
+    (
+        "aten::_weight_int4pack_mm",
+        [(BF16, [1, 64]), ("int", [1]), "32", (BF16, [2, 8, 2])],
+        1024,
+        128 + 256 + 64 + 16,
+    ),
+    ("aten::_grouped_mm", [(BF16, [1, 4]), (BF16, [8, 4, 5]), ("int", [8])], 40, 8 + 4 + 40 + 10),
     ("aten::silu", [(BF16, [7])], 28, 28),
     ("aten::fill_", [("float", [7]), "0"], 0, 28),
     ("aten::copy_", [(BF16, [3, 4, 5]), ("float", [3, 4, 5], [5, 0, 1]), "False"], 0, 120 + 60),
@@ -184,6 +195,7 @@ def test_every_form_of_the_file_reads_the_same(tmp_path):
     text = trace.text()
     for data in (
         trace.text(indent=None).encode(),
+        json.dumps(json.loads(text, parse_int=float)).encode(),
         text.replace("\n", "\r\n").encode("utf-8-sig"),
         text.encode("utf-16"),
         gzip.compress(text[:900].encode()) + gzip.compress(text[900:].encode()),

@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <chrono>
 #include <deque>
+#include <thread>
 
 #include "mock_ggml.h"
 
@@ -99,6 +101,7 @@ int ggml_graph_compute(Graph* graph, Plan* /*plan*/) {
     if ((node->flags & kComputeFlag) == 0 || std::string_view(kOps.at(node->op)) == "VIEW")
       continue;
     ++computed;
+    std::this_thread::sleep_for(std::chrono::milliseconds(node->op_params[0]));
     volatile int spin = 0;
     while (spin < 2000) spin = spin + 1;
   }

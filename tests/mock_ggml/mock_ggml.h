@@ -22,7 +22,7 @@ struct Tensor {
   Sizes ne{};
   std::array<std::size_t, 4> nb{};
   int op = 0;
-  std::array<std::int32_t, 16> op_params{};
+  std::array<std::int32_t, 16> op_params{};  // the first is milliseconds to sleep
   std::int32_t flags = 0;
 #ifdef MOCK_OTHER_LAYOUT
   Tensor* gradient = nullptr;

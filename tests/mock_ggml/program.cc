@@ -85,6 +85,9 @@ Graph build(std::int64_t tokens, std::int64_t position) {
            {weights("blk.0.ffn_up_exps.weight", kQ8, {kHidden, 32, 8, 1}), x, ids});
   x = node("NEW_OP", {kHidden, 1, 1, 1}, {x});
   node("MUL_MAT", {100, 1, 1, 1}, {table, x});
+  // Each step that is timed by node has it in another row.
+  constexpr std::array kNodesOfRows{1, 3, 4, 6, 8};
+  if (switches.contains("bursts")) graph[kNodesOfRows.at(position / 2 % 5)]->op_params[0] = 20;
   return graph;
 }
 

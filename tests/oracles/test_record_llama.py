@@ -103,9 +103,9 @@ def test_logits_and_callbacks_are_unchanged(tmp_path, llama, options):
 
 
 @pytest.mark.parametrize("bench", BENCHES)
-@pytest.mark.parametrize("flash", [0, 1])
-def test_llama_bench(tmp_path, llama, bench, flash):
-    test = ["-p", 0, "-n", 10, "-d", 300, "-r", 1, "-t", 1, "-fa", flash, "-ngl", 0]
+@pytest.mark.parametrize(("flash", "keys"), [(0, "f16"), (1, "f16"), (1, "q8_0")])
+def test_llama_bench(tmp_path, llama, bench, flash, keys):
+    test = ["-p", 0, "-n", 10, "-d", 300, "-r", 1, "-t", 1, "-fa", flash, "-ngl", 0, "-ctk", keys]
     decode, output = record(tmp_path, bench, "-m", llama, *test)
     assert "tg10 @ d300" in output
     assert (decode["step"]["context"], decode["run"]["threads"]) == (306, 1)

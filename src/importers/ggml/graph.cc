@@ -64,9 +64,10 @@ std::optional<ModelSummary> model_of(const Graph& graph, const std::vector<Graph
   for (const Node& node : graph.nodes) {
     for (const auto& [index, source] : node.sources) {
       const Tensor& weights = source.stored;
-      // A file also holds rotary factors and fixed scales, which are no parameters.
-      const bool is_constant =
-          weights.name.starts_with("rope_") || stem_of(weights.name) == "layer_output_scale";
+      // Rotary factors, a cache's rotations and fixed scales are no parameters.
+      const bool is_constant = weights.name.starts_with("rope_") ||
+                               weights.name.starts_with("cache_") ||
+                               stem_of(weights.name) == "layer_output_scale";
       if (!source.is_weights || is_constant || !seen.insert(weights.name).second) continue;
       try {
         model.weight_bytes += TensorSpec{weights.type(), weights.rows(), weights.ne[0]}.bytes();

@@ -3,7 +3,10 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 
+#include "base/statistics.h"
 #include "base/text.h"
 #include "ops/spec.h"
 
@@ -59,12 +62,43 @@ std::vector<Row> rows_of(const Graph& graph, const std::vector<GraphCall>& calls
   return rows;
 }
 
+// Where bursts of noise hit other rows in each step, the rows' medians add up to no step at all.
+// The rows are then those of the median step, or of the two in the middle.
+void keep_rows_adding_up(Profile& profile) {
+  constexpr double kTolerated = 0.03;
+  std::vector<double> totals(profile.rows.front().samples.size());
+  double medians = 0;
+  for (const Row& row : profile.rows) {
+    medians += median(row.samples);
+    for (std::size_t step = 0; step < totals.size(); ++step) totals[step] += row.samples[step];
+  }
+  if (std::abs(medians / median(totals) - 1) <= kTolerated) return;
+  std::vector<std::size_t> order(totals.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::sort(order.begin(), order.end(),
+            [&](std::size_t a, std::size_t b) { return totals[a] < totals[b]; });
+  for (Row& row : profile.rows)
+    row.samples = {row.samples[order[(order.size() - 1) / 2]],
+                   row.samples[order[order.size() / 2]]};
+  profile.warnings.push_back({"noisy_run",
+                              "The rows' times vary so much that their medians add up to no step. "
+                              "These are the median step's."});
+}
+
 void describe_step(const std::vector<GraphCall>& calls, Profile& profile) {
   std::optional<Attention> longest;
   for (const GraphCall& call : calls) {
     const auto* attention = std::get_if<Attention>(&call.op);
     if (attention != nullptr && (!longest || attention->tokens > longest->tokens))
       longest = *attention;
+  }
+  const auto lookup = std::find_if(calls.begin(), calls.end(), [](const GraphCall& call) {
+    return std::holds_alternative<Embedding>(call.op);
+  });
+  if (!longest && lookup != calls.end()) {  // a recurrent model, whose cost has no context
+    const Count tokens = std::get<Embedding>(lookup->op).tokens;
+    profile.step = {tokens == 1 ? "decode" : "prefill", tokens};
+    return;
   }
   if (!longest) {
     profile.label = "graph of " + counted(std::ssize(calls), "operator");
@@ -141,6 +175,7 @@ Imported profile_of(StepKind kind, const std::string& program) {
   profile.threads = kind.threads;
   profile.model = model_of(*typical.graph, calls);
   profile.rows = rows_of(*typical.graph, calls, steps);
+  keep_rows_adding_up(profile);
   assume_steady(profile.rows);
   describe_step(calls, profile);
   describe_device(typical, imported);

@@ -13,7 +13,10 @@ std::string stem_of(std::string_view tensor) {
         part.find_first_not_of("0123456789") != std::string::npos)
       stem += (stem.empty() ? "" : ".") + part;
   }
-  return stem;
+  const std::size_t layer = stem.rfind("_l");  // as in "cache_k_l7"
+  const bool has_layer = layer != std::string::npos &&
+                         stem.find_first_not_of("0123456789", layer + 2) == std::string::npos;
+  return has_layer ? stem.substr(0, layer) : stem;
 }
 
 std::string role_of_weights(std::string_view tensor) {

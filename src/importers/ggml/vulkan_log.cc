@@ -237,6 +237,17 @@ Imported step_of(std::span<const Block* const> repeats, const WeightHints& hints
   profile.warnings.push_back({"device_time",
                               "The time is the sum of the device's operators. The host's share of "
                               "a step is not in the log."});
+  const auto is_batched = [](const Row& row) {
+    return std::holds_alternative<Matmul>(row.op) &&
+           row.kernel->find("batch=") != std::string::npos;
+  };
+  if (std::any_of(profile.rows.begin(), profile.rows.end(), is_batched)) {
+    profile.warnings.push_back(
+        {"missing_counts",
+         "Products with a batch are mostly unfused attention. The log does not give their KV "
+         "heads, so one is "
+         "counted, and their floor is too low. Use -fa 1, or `rooftree record`."});
+  }
   if (lacks_types) {
     profile.warnings.push_back({"missing_counts",
                                 "This older log does not give the weights' types. Give --model "

@@ -45,7 +45,7 @@ struct Call {
 };
 
 // What had to be assumed to count a call.
-enum class Doubt { kNone, kMask, kLengths };
+enum class Doubt { kNone, kMask, kLengths, kType };
 
 struct Mapped {
   Op op;

@@ -27,7 +27,11 @@ std::string_view text_of(const std::optional<element>& value) {
 
 Count integer_of(const std::optional<element>& value) {
   std::int64_t number = 0;
-  return value && value->get(number) == simdjson::SUCCESS ? number : 0;
+  if (value && value->get(number) == simdjson::SUCCESS) return number;
+  double with_point = 0;  // as a tool that rewrites JSON may leave it
+  return value && value->get(with_point) == simdjson::SUCCESS && std::abs(with_point) < 0x1p62
+             ? std::llround(with_point)
+             : 0;
 }
 
 // From microseconds.
@@ -196,11 +200,11 @@ class Reader {
     return entry->second;
   }
 
-  // The tensors of a list most likely have the type of the last tensor that was worked on.
+  // The tensors of a list most likely have the type of the last floats that were worked on.
   void note_type(const Fields& fields) {
     element first;
     if (!fields.types || fields.types->at(0).get(first) != simdjson::SUCCESS) return;
-    if (const auto type = type_named(text_of(first))) usual_type_ = *type;
+    if (const auto type = type_named(text_of(first)); type && is_float(*type)) usual_type_ = *type;
   }
 
   simdjson::dom::parser parser_;

@@ -69,19 +69,57 @@ Mapped linear(const Call& call) {
                  .dtype = *x.type}};
 }
 
+// The result is i32, which is as large as f32.
+Mapped integer_mm(const Call& call) {
+  Matmul op = product_of(call.tensor(0), call.tensor(1));
+  op.x_type = std::exchange(op.dtype, ElementType::kF32);
+  op.narrow = true;
+  return {op};
+}
+
+// x, packed codes, the group's size, and [groups, n, 2] of scales and zero points.
+Mapped four_bit_mm(const Call& call) {
+  const Argument& x = call.tensor(0);
+  const Argument& scales = call.tensor(3);
+  return {Matmul{.m = x.dim(0),
+                 .n = scales.dim(1),
+                 .k = x.dim(1),
+                 .weights = scaled_type(Scaling::kAffine, 4, x.dim(1) / scales.dim(0)),
+                 .dtype = *x.type}};
+}
+
+// Rows that are sorted by expert, and weights as [experts, k, n].
+Mapped grouped_mm(const Call& call) {
+  const Argument& x = call.tensor(0);
+  const Argument& weights = call.tensor(1);
+  if (x.dims.size() != 2 || weights.dims.size() != 3) reject("this is no product with experts");
+  return {GatherMatmul{.m = x.dim(0),
+                       .n = weights.dim(2),
+                       .k = x.dim(1),
+                       .experts = weights.dim(0),
+                       .weights = *weights.type,
+                       .dtype = *x.type}};
+}
+
 }  // namespace
 
 Mapper product_mapper(std::string_view name) {
-  static const std::map<std::string_view, Mapper> kMappers{{"mm", mm},
-                                                           {"bmm", mm},
-                                                           {"addmm", addmm},
-                                                           {"baddbmm", addmm},
-                                                           {"_addmm_activation", addmm},
-                                                           {"mv", mv},
-                                                           {"_scaled_mm", scaled_mm},
-                                                           {"gemm_a16w16", linear},
-                                                           {"mkldnn_linear", linear},
-                                                           {"_linear_pointwise", linear}};
+  static const std::map<std::string_view, Mapper> kMappers{
+      {"mm", mm},
+      {"bmm", mm},
+      {"addmm", addmm},
+      {"baddbmm", addmm},
+      {"_addmm_activation", addmm},
+      {"mv", mv},
+      {"_int_mm", integer_mm},
+      {"_weight_int8pack_mm", linear},
+      {"_weight_int4pack_mm", four_bit_mm},
+      {"_weight_int4pack_mm_for_cpu", four_bit_mm},
+      {"_grouped_mm", grouped_mm},
+      {"_scaled_mm", scaled_mm},
+      {"gemm_a16w16", linear},
+      {"mkldnn_linear", linear},
+      {"_linear_pointwise", linear}};
   return kMappers.contains(name) ? kMappers.at(name) : nullptr;
 }
 

@@ -34,26 +34,41 @@ bool gives_booleans(const std::string& function) {
   return kNames.contains(function) || function.starts_with("logical_");
 }
 
+// Any later tensor is an `out` argument.
+std::size_t inputs_of(const std::string& function) {
+  static const std::set<std::string> kOfThree{"where", "lerp", "addcmul", "addcdiv", "clamp"};
+  static const std::set<std::string> kOfTwo{
+      "add",          "sub",        "rsub",        "mul",         "div",        "true_divide",
+      "floor_divide", "remainder",  "fmod",        "pow",         "maximum",    "minimum",
+      "clamp_min",    "clamp_max",  "masked_fill", "eq",          "ne",         "lt",
+      "le",           "gt",         "ge",          "logical_and", "logical_or", "bitwise_and",
+      "bitwise_or",   "bitwise_xor"};
+  return kOfThree.contains(function) ? 3 : kOfTwo.contains(function) ? 2 : 1;
+}
+
 Mapped pointwise(const Call& call) {
   const std::string function = function_of(call);
-  const std::size_t most_inputs = function == "where" || function == "lerp" ||
-                                          function.starts_with("addc") || function == "clamp"
-                                      ? 3
-                                      : 2;
   std::vector<Count> shape;  // innermost first
   std::vector<Pointwise::Input> inputs;
   ElementType type = kI8;
-  // Later tensors are `out` arguments, and one without dimensions stands for a number.
-  for (std::size_t i = 0; i < most_inputs; ++i) {
-    if (!call.has_tensor(i) || (call.tensor(i).dims.empty() && i > 0)) continue;
+  // A tensor without dimensions stands for a number, and widens only a result that is no float.
+  std::optional<ElementType> number;
+  for (std::size_t i = 0; i < inputs_of(function); ++i) {
+    if (!call.has_tensor(i)) continue;
     const Argument& input = call.tensor(i);
+    if (input.dims.empty()) {
+      number = promoted(number.value_or(kI8), *input.type == kF64 ? kF32 : *input.type);
+      continue;
+    }
     shape.resize(std::max(shape.size(), input.dims.size()), 1);
     for (std::size_t at = 0; at < input.dims.size(); ++at)
       shape[at] = std::max(shape[at], input.dim(-1 - static_cast<int>(at)));
     inputs.push_back({input.distinct_elements(), *input.type});
     type = promoted(type, *input.type);
   }
-  if (inputs.empty()) reject("there is no tensor");
+  if (inputs.empty()) inputs.push_back({1, *call.tensor(0).type});
+  if (number && type != kF64 && !is_float(type) && (type == kI8 || is_float(*number)))
+    type = *number;
   Count values = 1;
   for (const Count size : shape) values = product(values, size);
   if (call.name.ends_with('_')) {
@@ -79,7 +94,7 @@ Mapped concatenate(const Call& call) {
     part.dims = dims;
     values = sum(values, part.elements());
   }
-  return {Copy::of(values, *call.tensor(0).type, *call.tensor(0).type)};
+  return {Copy::of(values, *call.tensor(0).type, *call.tensor(0).type), Doubt::kType};
 }
 
 Copy picked(const Argument& from, Count values) {

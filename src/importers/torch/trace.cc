@@ -58,6 +58,11 @@ void add_rows(const Events& events, const std::map<std::int32_t, Tally>& by_kind
                                 "The trace does not hold some attention masks, so every query is "
                                 "counted against every key."});
   }
+  if (doubts.contains(Doubt::kType)) {
+    profile.warnings.push_back(
+        {"type_assumed",
+         "The trace omits the type of a concatenation, so that of the floats before it is taken."});
+  }
   if (doubts.contains(Doubt::kLengths)) {
     profile.warnings.push_back(
         {"lengths_estimated",
@@ -259,18 +264,22 @@ std::vector<Imported> read_torch_trace(Input& input) {
     imported.profile.device = device_name(frame, device);
     if (devices.size() > 1) imported.profile.label = fmt::format(", device {}", device);
   }
-  if (devices.empty() && !events.operators.empty()) {
+  const auto is_empty = [](const Imported& imported) { return imported.profile.rows.empty(); };
+  std::erase_if(imports, is_empty);
+  if (imports.empty() && !events.operators.empty()) {
     imports.push_back(host_import(events, tree));
-    if (!events.launches.empty() || (is_cut_off && !device_name(frame, 0).empty())) {
+    if (!events.launches.empty() || !devices.empty() ||
+        (is_cut_off && !device_name(frame, 0).empty())) {
       // The host's times are those of launching, so a floor would mean nothing beside them.
       for (Row& row : imports.back().profile.rows)
         row = timed_row(row.name, Opaque(), row.calls, row.samples);
-      warnings.push_back({"missing_counts",
-                          "The trace has a GPU, but none of its work. These are the host's times, "
-                          "and are not counted."});
+      warnings.push_back(
+          {"missing_counts",
+           "The trace has a GPU, but none of its work with a launch. These are the host's times, "
+           "and are not counted."});
     }
   }
-  std::erase_if(imports, [](const Imported& imported) { return imported.profile.rows.empty(); });
+  std::erase_if(imports, is_empty);
   if (imports.empty()) {
     reject(
         "is a trace, but holds {}{}",

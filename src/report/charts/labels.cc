@@ -20,6 +20,14 @@ bool LabelPlacer::take(const Box& box) {
 }
 
 bool LabelPlacer::label(Svg& svg, double x, double y, double radius, const std::string& text) {
+  const Box own{x - radius, y - radius, x + radius, y + radius};
+  std::vector<Box> others = blocked_;
+  std::erase_if(others, [&](const Box& box) { return box.overlaps(own); });
+  return place(svg, x, y, radius, text, others) || place(svg, x, y, radius, text, texts_);
+}
+
+bool LabelPlacer::place(Svg& svg, double x, double y, double radius, const std::string& text,
+                        const std::vector<Box>& obstacles) {
   const double width = text_width(text);
   constexpr double kHalfHeight = kLineHeight / 2 + 1;
   for (const double gap : {4.0, 20.0, 38.0, 60.0, 85.0, 115.0}) {
@@ -35,11 +43,11 @@ bool LabelPlacer::label(Svg& svg, double x, double y, double radius, const std::
       for (double along = radius; gap > 4 && along < radius + gap - 2; along += 3)
         leader.push_back(
             {x + dx * along - 1, y + dy * along - 1, x + dx * along + 1, y + dy * along + 1});
-      const auto crosses_text = [&](const Box& part) {
-        return std::any_of(texts_.begin(), texts_.end(),
+      const auto is_hindered = [&](const Box& part) {
+        return std::any_of(obstacles.begin(), obstacles.end(),
                            [&](const Box& other) { return part.overlaps(other); });
       };
-      if (std::any_of(leader.begin(), leader.end(), crosses_text) ||
+      if (std::any_of(leader.begin(), leader.end(), is_hindered) ||
           !take({left, middle - kHalfHeight, left + width, middle + kHalfHeight}))
         continue;
       if (!leader.empty())

@@ -19,6 +19,9 @@ class LabelPlacer {
   bool label(Svg& svg, double x, double y, double radius, const std::string& text);
 
  private:
+  // The leader crosses none of `obstacles`.
+  bool place(Svg& svg, double x, double y, double radius, const std::string& text,
+             const std::vector<Box>& obstacles);
   bool is_free(const Box& box) const;
 
   Box frame_;
