@@ -18,6 +18,7 @@ function(rooftree_tests name)
   file(GLOB sources CONFIGURE_DEPENDS ${tests_FOLDERS})
   add_executable(${name} ${sources})
   target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_compile_definitions(${name} PRIVATE ROOFTREE_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
   target_compile_options(${name} PRIVATE -O1) # half the compile time; the libraries do the work
   target_link_libraries(${name} PRIVATE ${tests_USES} GTest::gmock_main)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
@@ -41,7 +42,7 @@ endif()
 
 rooftree_tests(unit_tests FOLDERS base ops device model analysis report measure USES model measure report)
 # A program of its own, because it replaces operator new.
-rooftree_tests(runtime_tests FOLDERS runtime USES model runtime)
+rooftree_tests(runtime_tests FOLDERS runtime USES model measure)
 
 # mock_ggml(NAME library-kind [definition...]): a program on a stand-in for ggml, to be recorded.
 function(mock_ggml name kind)

@@ -1,7 +1,5 @@
 #include "base/blocks.h"
 
-#include <algorithm>
-#include <cmath>
 #include <cstring>
 
 #include "base/half.h"
@@ -11,7 +9,7 @@ namespace {
 
 using Byte = std::uint8_t;
 
-// q4_0 and q4_1: byte i holds code i in its low half and code i + 16 in its high half.
+// Blocks of 32: byte i holds code i in its low half and code i + 16 in its high half.
 void read_nibbles(const Byte* from, Block& block) {
   const auto bytes = load_bytes<std::array<Byte, 16>>(from);
   for (int i = 0; i < 16; ++i) {
@@ -21,7 +19,8 @@ void read_nibbles(const Byte* from, Block& block) {
 }
 
 void write_nibbles(const Block& block, Byte* to) {
-  for (int i = 0; i < 16; ++i) to[i] = static_cast<Byte>(block.codes[i] | block.codes[i + 16] << 4);
+  for (int i = 0; i < 16; ++i)
+    to[i] = static_cast<Byte>((block.codes[i] & 15) | block.codes[i + 16] << 4);
 }
 
 // q6_K: 128 bytes of low nibbles, 64 of high bit pairs, 16 sub-scales, the scale.
@@ -65,107 +64,114 @@ void write_q6(const Block& block, Byte* to) {
   store_bytes(to + kQ6Scale, block.scale);
 }
 
-// The value of largest magnitude, with its sign.
-float extreme_of(const float* values, int count) {
-  return *std::max_element(values, values + count,
-                           [](float a, float b) { return std::abs(a) < std::abs(b); });
-}
+// q4_K and q5_K: the two scales; 12 bytes of sub-scales; in q5_K 32 bytes whose bit r belongs to
+// run r; then 32 bytes for each two runs, the first in the low halves.
+constexpr int kKSubScales = 4;
+constexpr int kKCodes = 16;
 
-// codes = round((values - minimum) / step) + zero_point, held to the format's range.
-void round_to_codes(const BlockFormat& format, const float* values, int count, float minimum,
-                    float step, Byte* codes) {
-  const float inverse = step == 0 ? 0 : 1 / step;
-  const float offset = static_cast<float>(format.zero_point) + 0.5F;
-  const auto top = static_cast<float>((1 << format.bits) - 1);
-  for (int i = 0; i < count; ++i) {
-    // Ties fall as they do in GGUF files: away from zero at 8 bits, otherwise upwards.
-    const float scaled = (values[i] - minimum) * inverse;
-    const float code = (format.bits == 8 ? std::round(scaled) : scaled) + offset;
-    codes[i] = static_cast<Byte>(code > 0 ? std::min(code, top) : 0);  // NaN becomes 0
+// Runs 0 to 3 have the low 6 bits of bytes 0 to 7. Those bytes' top bits complete the halves of
+// bytes 8 to 11 for the other runs.
+void read_k(const Byte* from, int bits, Block& block) {
+  const Byte* subs = from + kKSubScales;
+  for (int run = 0; run < 4; ++run) {
+    block.sub_scales[run] = static_cast<std::int8_t>(subs[run] & 63);
+    block.sub_minimums[run] = static_cast<std::int8_t>(subs[run + 4] & 63);
+    block.sub_scales[run + 4] =
+        static_cast<std::int8_t>((subs[run + 8] & 15) | subs[run] >> 6 << 4);
+    block.sub_minimums[run + 4] =
+        static_cast<std::int8_t>(subs[run + 8] >> 4 | subs[run + 4] >> 6 << 4);
+  }
+  const Byte* tops = from + kKCodes;
+  const Byte* lows = tops + (bits == 5 ? 32 : 0);
+  for (int run = 0; run < 8; ++run) {
+    for (int i = 0; i < 32; ++i) {
+      block.codes[run * 32 + i] = static_cast<Byte>((lows[run / 2 * 32 + i] >> (run % 2 * 4) & 15) |
+                                                    (bits == 5 ? (tops[i] >> run & 1) << 4 : 0));
+    }
   }
 }
 
-void quantize_with_sub_scales(const BlockFormat& format, const float* values, Block& block) {
-  std::array<float, kMaxBlockValues / kSubBlockValues> steps{};
-  for (std::size_t sub = 0; sub < steps.size(); ++sub) {
-    steps[sub] = extreme_of(values + sub * kSubBlockValues, kSubBlockValues) /
-                 -static_cast<float>(format.zero_point);
+void write_k(const Block& block, int bits, Byte* to) {
+  Byte* subs = to + kKSubScales;
+  for (int run = 0; run < 4; ++run) {
+    subs[run] = static_cast<Byte>(block.sub_scales[run] | block.sub_scales[run + 4] >> 4 << 6);
+    subs[run + 4] =
+        static_cast<Byte>(block.sub_minimums[run] | block.sub_minimums[run + 4] >> 4 << 6);
+    subs[run + 8] = static_cast<Byte>((block.sub_scales[run + 4] & 15) |
+                                      (block.sub_minimums[run + 4] & 15) << 4);
   }
-  block.scale = float_to_f16(std::abs(extreme_of(steps.data(), steps.size())) / 127);
-  const float scale = f16_to_float(block.scale);
-  for (std::size_t sub = 0; sub < steps.size(); ++sub) {
-    const float ratio = std::round(steps[sub] / scale);
-    block.sub_scales[sub] =
-        static_cast<std::int8_t>(std::isnan(ratio) ? 0 : std::clamp(ratio, -127.F, 127.F));
-    round_to_codes(format, values + sub * kSubBlockValues, kSubBlockValues, 0,
-                   scale * static_cast<float>(block.sub_scales[sub]),
-                   &block.codes[sub * kSubBlockValues]);
+  Byte* tops = to + kKCodes;
+  Byte* lows = tops + (bits == 5 ? 32 : 0);
+  std::memset(tops, 0, bits * std::size_t{32});
+  for (int run = 0; run < 8; ++run) {
+    for (int i = 0; i < 32; ++i) {
+      const Byte code = block.codes[run * 32 + i];
+      lows[run / 2 * 32 + i] |= static_cast<Byte>((code & 15) << (run % 2 * 4));
+      if (bits == 5) tops[i] |= static_cast<Byte>(code >> 4 << run);
+    }
   }
 }
 
 }  // namespace
 
+BlockFormat block_format(ElementType type) {
+  const std::optional<AffineType> affine = affine_of(type);
+  if (!affine) return gguf_block_format(type);
+  const auto is_one_of = [](int value, int a, int b, int c) {
+    return value == a || value == b || value == c;
+  };
+  if (!is_one_of(affine->bits, 2, 4, 8) || !is_one_of(affine->group, 32, 64, 128)) return {};
+  return {.values = affine->group,
+          .bits = affine->bits,
+          .has_minimum = true,
+          .scale = affine->has_bf16_scales ? ScaleType::kBf16 : ScaleType::kF16};
+}
+
 void read_block(ElementType type, const std::byte* from, Block& block) {
   const auto* bytes = reinterpret_cast<const Byte*>(from);
   if (type == ElementType::kQ6_K) return read_q6(bytes, block);
-  block.scale = load_bytes<std::uint16_t>(bytes);
-  if (type == ElementType::kQ4_1) {
-    block.minimum = load_bytes<std::uint16_t>(bytes + 2);
-    read_nibbles(bytes + 4, block);
-  } else if (type == ElementType::kQ4_0) {
-    read_nibbles(bytes + 2, block);
-  } else {
-    const auto signed_codes = load_bytes<std::array<Byte, 32>>(bytes + 2);
+  const BlockFormat format = block_format(type);
+  block.scale = format.is_fp4() ? bytes[0] : load_bytes<std::uint16_t>(bytes);
+  if (format.has_minimum) block.minimum = load_bytes<std::uint16_t>(bytes + 2);
+  if (format.sub_values > 0) return read_k(bytes, format.bits, block);
+  bytes += format.scale_bytes();
+  if (affine_of(type)) {
+    for (int i = 0, bit = 0; i < format.values; ++i, bit += format.bits)
+      block.codes[i] = bytes[bit / 8] >> bit % 8 & ((1 << format.bits) - 1);
+  } else if (format.bits == 8) {
+    const auto signed_codes = load_bytes<std::array<Byte, 32>>(bytes);
     for (int i = 0; i < 32; ++i) block.codes[i] = signed_codes[i] ^ 0x80U;
+  } else if (format.bits == 5) {  // a word of fifth bits comes first
+    const auto tops = load_bytes<std::uint32_t>(bytes);
+    read_nibbles(bytes + sizeof tops, block);
+    for (int i = 0; i < 32; ++i) block.codes[i] |= (tops >> i & 1) << 4;
+  } else {
+    read_nibbles(bytes, block);
   }
 }
 
 void write_block(ElementType type, const Block& block, std::byte* to) {
   auto* bytes = reinterpret_cast<Byte*>(to);
   if (type == ElementType::kQ6_K) return write_q6(block, bytes);
-  store_bytes(bytes, block.scale);
-  if (type == ElementType::kQ4_1) {
-    store_bytes(bytes + 2, block.minimum);
-    write_nibbles(block, bytes + 4);
-  } else if (type == ElementType::kQ4_0) {
-    write_nibbles(block, bytes + 2);
-  } else {
-    for (int i = 0; i < 32; ++i) bytes[2 + i] = block.codes[i] ^ 0x80U;
-  }
-}
-
-void dequantize_block(ElementType type, const Block& block, float* values) {
   const BlockFormat format = block_format(type);
-  const float minimum = format.has_minimum ? f16_to_float(block.minimum) : 0;
-  for (int first = 0; first < format.values; first += kSubBlockValues) {
-    float step = f16_to_float(block.scale);
-    if (format.has_sub_scales)
-      step *= static_cast<float>(block.sub_scales[first / kSubBlockValues]);
-    for (int i = first; i < first + kSubBlockValues; ++i) {
-      const float scaled = step * static_cast<float>(block.codes[i] - format.zero_point);
-      values[i] = format.has_minimum ? scaled + minimum : scaled;
-    }
-  }
-}
-
-void quantize_block(ElementType type, const float* values, Block& block) {
-  const BlockFormat format = block_format(type);
-  if (format.has_sub_scales) return quantize_with_sub_scales(format, values, block);
-  float minimum = 0;
-  float step = 0;
-  if (format.has_minimum) {
-    const auto [low, high] = std::minmax_element(values, values + format.values);
-    minimum = *low;
-    step = (*high - *low) / static_cast<float>((1 << format.bits) - 1);
-  } else if (type == ElementType::kQ8_0) {
-    step = std::abs(extreme_of(values, format.values)) / 127;
+  store_bytes(bytes, block.scale);  // Of one byte, the codes overwrite the other.
+  if (format.has_minimum) store_bytes(bytes + 2, block.minimum);
+  if (format.sub_values > 0) return write_k(block, format.bits, bytes);
+  bytes += format.scale_bytes();
+  if (affine_of(type)) {
+    std::memset(bytes, 0, format.bytes() - format.scale_bytes());
+    for (int i = 0, bit = 0; i < format.values; ++i, bit += format.bits)
+      bytes[bit / 8] |= block.codes[i] << bit % 8;
+  } else if (format.bits == 8) {
+    for (int i = 0; i < 32; ++i) bytes[i] = block.codes[i] ^ 0x80U;
+  } else if (format.bits == 5) {
+    std::uint32_t tops = 0;
+    for (int i = 0; i < 32; ++i) tops |= static_cast<std::uint32_t>(block.codes[i] >> 4) << i;
+    store_bytes(bytes, tops);
+    write_nibbles(block, bytes + sizeof tops);
   } else {
-    // The extreme value takes the one code that has no mirror image.
-    step = extreme_of(values, format.values) / -static_cast<float>(format.zero_point);
+    write_nibbles(block, bytes);
   }
-  block.scale = float_to_f16(step);
-  block.minimum = float_to_f16(minimum);
-  round_to_codes(format, values, format.values, minimum, step, block.codes.data());
 }
 
 }  // namespace rooftree

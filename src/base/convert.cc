@@ -21,11 +21,11 @@ void decode(ElementType type, const std::byte* from, std::span<float> values) {
       values[i] = bf16_to_float(load_bytes<std::uint16_t>(from + 2 * i));
     }
   } else {
-    const ElementInfo& element = info(type);
+    const BlockFormat format = block_format(type);
     Block block;
-    for (Count index = 0; index < std::ssize(values) / element.block_values; ++index) {
-      read_block(type, from + index * element.block_bytes, block);
-      dequantize_block(type, block, &values[index * element.block_values]);
+    for (Count index = 0; index < std::ssize(values) / format.values; ++index) {
+      read_block(type, from + index * format.bytes(), block);
+      dequantize_block(type, block, &values[index * format.values]);
     }
   }
 }
@@ -41,11 +41,11 @@ void encode(ElementType type, std::span<const float> values, std::byte* to) {
       store_bytes(to + 2 * i, float_to_bf16(values[i]));
     }
   } else {
-    const ElementInfo& element = info(type);
+    const BlockFormat format = block_format(type);
     Block block;
-    for (Count index = 0; index < std::ssize(values) / element.block_values; ++index) {
-      quantize_block(type, &values[index * element.block_values], block);
-      write_block(type, block, to + index * element.block_bytes);
+    for (Count index = 0; index < std::ssize(values) / format.values; ++index) {
+      quantize_block(type, &values[index * format.values], block);
+      write_block(type, block, to + index * format.bytes());
     }
   }
 }

@@ -51,6 +51,7 @@ std::pair<std::string, ScaledLayout> describe(Scaling scaling, Count bits, Count
   using enum Scaling;
   if (scaling == kMeanBits)
     return {fmt::format("bpw{}", static_cast<double>(group) / 100), {group}};
+  if (scaling == kAffineBf16) scaling = kAffine;
   if (scaling == kMxfp8) return {"mxfp8", {800, 8, 32}};
   if (scaling == kFp8Row) return {"fp8_row", {800, 32}};
   if (scaling == kFp8Block) return {fmt::format("fp8_b{}", group), {800, 32, group, group}};
@@ -101,6 +102,21 @@ ElementType scaled_type(Scaling scaling, Count bits, Count group) {
   if (scaling == Scaling::kMeanBits && group == 0) reject("weights cannot have 0 bits");
   return static_cast<ElementType>(static_cast<int>(scaling) << kScalingShift | bits << kBitsShift |
                                   group);
+}
+
+std::optional<AffineType> affine_of(ElementType type) {
+  const auto number = static_cast<int>(type);
+  const auto scaling = static_cast<Scaling>(number >> kScalingShift);
+  if (scaling != Scaling::kAffine && scaling != Scaling::kAffineBf16) return std::nullopt;
+  return AffineType{number % (1 << kScalingShift) >> kBitsShift, number % (1 << kBitsShift),
+                    scaling == Scaling::kAffineBf16};
+}
+
+ElementType with_scales_for(ElementType weights, ElementType activations) {
+  const std::optional<AffineType> affine = affine_of(weights);
+  return affine && activations == kBf16
+             ? scaled_type(Scaling::kAffineBf16, affine->bits, affine->group)
+             : weights;
 }
 
 const ElementInfo& info(ElementType type) {

@@ -28,10 +28,21 @@ enum class Scaling {
   kFp8Block,  // fp8_b128: an f32 scale per square
   kMxfp8,     // mxfp8: an 8-bit scale per 32
   kMeanBits,  // bpw4.85: a mix of types, known only by its mean; `group` is in hundredths of a bit
+  kAffineBf16,  // as kAffine, and of the same name: see with_scales_for()
 };
 
 // A `group` of 0 is the whole row. Throws InputError for sizes that no such format has.
 ElementType scaled_type(Scaling scaling, Count bits, Count group);
+
+struct AffineType {
+  int bits = 0;
+  int group = 0;
+  bool has_bf16_scales = false;  // otherwise f16
+};
+std::optional<AffineType> affine_of(ElementType type);
+
+// Affine weights have bf16 scales beside bf16 activations. Any other type is returned as it is.
+ElementType with_scales_for(ElementType weights, ElementType activations);
 
 // Bits that a scaled type stores.
 struct ScaledLayout {

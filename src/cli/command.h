@@ -58,6 +58,7 @@ Command roofs_command();
 Command bench_command();
 Command plan_command();
 Command generate_command();
+Command traffic_command();
 Command record_command();
 Command analyze_command();
 

@@ -14,9 +14,10 @@ int main(int argc, char** argv) {
     return code;
   };
   try {
-    return parse_and_run({profile_command(), floor_command(), record_command(), roofs_command(),
-                          bench_command(), plan_command(), generate_command(), analyze_command()},
-                         argc, argv);
+    return parse_and_run(
+        {profile_command(), floor_command(), record_command(), roofs_command(), bench_command(),
+         plan_command(), generate_command(), analyze_command(), traffic_command()},
+        argc, argv);
   } catch (const InputError& error) {
     return fail(kBadInput, error.what());
   } catch (const UnavailableError& error) {

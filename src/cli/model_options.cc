@@ -21,7 +21,7 @@ std::vector<Option> storage_options(Purpose purpose) {
            run ? fmt::format("Convert float weights to one of {}", kConvertibleTypes)
                : "Price float weights as this type, such as q4_K, fp8, awq4_g128 or bpw4.85"},
           {"--kv", Option::kValue, "TYPE",
-           run ? "The KV cache: f16 (default), bf16 or f32"
+           run ? "The KV cache: f16 (default), bf16, f32 or q8_0"
                : "The KV cache, such as f16 (default), fp8 or q8_0"}};
 }
 
@@ -42,8 +42,8 @@ Model given_model(const Arguments& arguments, Purpose purpose) {
 ElementType kv_type(const Arguments& arguments, Purpose purpose) {
   const ElementType type =
       in_context("--kv", [&] { return parse_element_type(arguments.value("--kv", "f16")); });
-  if (purpose == Purpose::kRun && !is_float(type))
-    reject("--kv: no kernel runs a {} cache; they run f32, f16, bf16", name_of(type));
+  if (purpose == Purpose::kRun && !is_cache_type(type))
+    reject("--kv: no kernel runs a {} cache; they run {}", name_of(type), kCacheTypes);
   return type;
 }
 

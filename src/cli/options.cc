@@ -23,10 +23,10 @@ int cpu_threads(const Arguments& arguments) {
 }
 
 std::vector<Option> kernel_options() {
-  return {
-      {"--isa", Option::kValue, "NAME", "Instruction set; `rooftree roofs --list` names them"},
-      {"--kernel", Option::kValue, "NAME", "gemv_rows, split_kv or tiled, in place of the default"},
-      {"--tune", Option::kValues, "KEY=VALUE", "A kernel's setting, such as partitions=8"}};
+  return {{"--isa", Option::kValue, "NAME", "Instruction set; `rooftree roofs --list` names them"},
+          {"--kernel", Option::kValue, "NAME",
+           "Such as tiled, split_k or staged, in place of the default"},
+          {"--tune", Option::kValues, "KEY=VALUE", "A kernel's setting, such as partitions=8"}};
 }
 
 KernelChoice kernel_choice(const Arguments& arguments) {

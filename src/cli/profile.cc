@@ -1,3 +1,5 @@
+#include "cli/counting.h"
+#include "cli/layer_sample.h"
 #include "cli/measuring.h"
 #include "cli/model_options.h"
 #include "cli/options.h"
@@ -13,7 +15,11 @@ ExitCode run(const Arguments& arguments) {
                          arguments.count("--context", kDefaultContext, 1, kMostTokens),
                          arguments.count("--batch", 1, 1, kMostTokens)};
   const StepShape shape = shape_of(step, kv_type(arguments, Purpose::kRun));
-  const Model model = given_model(arguments, Purpose::kRun);
+  Model model = given_model(arguments, Purpose::kRun);
+  const Count all_layers = std::ssize(model.config.layers);
+  const Count layers = arguments.count("--layers", all_layers, 1, kMostTokens);
+  const Profile whole = layers != all_layers ? count_steps(model, shape) : Profile();
+  keep_first_layers(model, layers);
   DecoderStep decoder = build_step(model, shape);
 
   Profile label;
@@ -27,11 +33,16 @@ ExitCode run(const Arguments& arguments) {
   }
 
   CpuDevice device(threads);
+  if (layers != all_layers)
+    require_same_memory_level(whole, decoder.workload, device.description().cache_bytes());
   PlannedStep planned =
       plan_step(std::move(decoder.workload), device.description(), kernel_choice(arguments));
-  return output.write(measure_and_assess(
+  const Assessment measured = measure_and_assess(
       std::move(planned), device, {.weights = model.files.get(), .repeats = repeats(arguments)},
-      label, arguments));
+      label, arguments);
+  if (layers == all_layers) return output.write(measured);
+  return output.write(
+      assess(scaled_to(whole, measured.profile, layers, all_layers), measured.machine));
 }
 
 }  // namespace
@@ -47,7 +58,9 @@ Command profile_command() {
             phase_option(),
             {"--context", Option::kValue, "N",
              "Tokens that decode attends to, or that prefill processes (default: 512)"},
-            {"--batch", Option::kValue, "N", "Sequences (default: 1)"}},
+            {"--batch", Option::kValue, "N", "Sequences (default: 1)"},
+            {"--layers", Option::kValue, "N",
+             "Run only a preset's first N layers, and scale the result"}},
            storage_options(Purpose::kRun),
            device_options(),
            kernel_options(),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstddef>
 #include <functional>
@@ -27,6 +28,22 @@ class Device {
   virtual Allocation allocate(Count bytes) = 0;
   // What could be allocated now, without swapping or passing a container's limit.
   virtual Count available_bytes() const = 0;
+
+  // Bytes that are allocated now, and the most that were since reset_peak().
+  Count active() const { return active_; }
+  Count peak() const { return peak_; }
+  void reset_peak() { peak_ = active_; }
+
+ protected:
+  // Negative for memory that is given back.
+  void count_allocation(Count bytes) {
+    active_ += bytes;
+    peak_ = std::max(peak_, active_);
+  }
+
+ private:
+  Count active_ = 0;
+  Count peak_ = 0;
 };
 
 class Stopwatch {

@@ -15,6 +15,8 @@ struct Kernel {
   std::string_view name;
   PlanResult (*plan)(const Op&, const DeviceDescription&, const Tuning&);
   std::vector<std::string_view> tunables = {};
+
+  bool takes(const Op& any) const { return op.empty() ? cpu::is_rowwise(any) : op == name_of(any); }
 };
 
 // An operator's default is the first of its kernels that does not refuse.
@@ -22,14 +24,12 @@ const std::vector<Kernel>& all_kernels() {
   static const std::vector<Kernel> kKernels{
       {Matmul::kName, "gemv_rows", cpu::plan_gemv_rows, {"streams"}},
       {Matmul::kName, "tiled", cpu::plan_tiled_matmul, {"row_block", "depth_block", "panel_block"}},
+      {Matmul::kName, "split_k", cpu::plan_split_k, {"partitions"}},
+      {GatherMatmul::kName, "gather", cpu::plan_gather_matmul, {"streams"}},
       {Attention::kName, "split_kv", cpu::plan_split_kv, {"partitions"}},
       {Attention::kName, "tiled", cpu::plan_tiled_attention, {"query_tile"}},
-      {RmsNorm::kName, "rowwise", cpu::plan_rms_norm},
-      {Rope::kName, "rowwise", cpu::plan_rope},
-      {Swiglu::kName, "rowwise", cpu::plan_swiglu},
-      {Add::kName, "rowwise", cpu::plan_add},
-      {Embedding::kName, "rowwise", cpu::plan_embedding},
-      {KvStore::kName, "rowwise", cpu::plan_kv_store},
+      {Attention::kName, "staged", cpu::plan_staged, {"partitions", "value_tile"}},
+      {"", "rowwise", cpu::plan_rowwise},
   };
   return kKernels;
 }
@@ -47,6 +47,13 @@ std::string unknown_setting(const Kernel& kernel, const Tuning& tuning) {
 }
 
 }  // namespace
+
+Stage Stage::of(std::string name, std::map<std::string, Count> parts) {
+  Stage stage{std::move(name), 0, std::move(parts)};
+  for (const auto& [part, bytes] : stage.parts)
+    stage.traffic_bytes = sum(stage.traffic_bytes, bytes);
+  return stage;
+}
 
 void Plan::book(std::string name, Count bytes) {
   regions.push_back({std::move(name), bytes, scratch_extent()});
@@ -73,9 +80,16 @@ Count Plan::traffic_bytes() const {
 std::vector<std::string> kernels_of(const Op& op) {
   std::vector<std::string> names;
   for (const Kernel& kernel : all_kernels()) {
-    if (kernel.op == name_of(op)) names.emplace_back(kernel.name);
+    if (kernel.takes(op)) names.emplace_back(kernel.name);
   }
   return names;
+}
+
+std::vector<std::string_view> settings_of(const Op& op, std::string_view kernel) {
+  for (const Kernel& one : all_kernels()) {
+    if (one.takes(op) && one.name == kernel) return one.tunables;
+  }
+  return {};
 }
 
 PlanResult plan_op(const Op& op, const DeviceDescription& device, const KernelChoice& choice) {
@@ -84,8 +98,7 @@ PlanResult plan_op(const Op& op, const DeviceDescription& device, const KernelCh
   Refusal refusal;
   std::string bad_setting;
   for (const Kernel& kernel : all_kernels()) {
-    if (kernel.op != name_of(op) || !(choice.kernel.empty() || choice.kernel == kernel.name))
-      continue;
+    if (!kernel.takes(op) || !(choice.kernel.empty() || choice.kernel == kernel.name)) continue;
     const std::string complaint = unknown_setting(kernel, choice.tuning);
     if (!complaint.empty()) {
       bad_setting += (bad_setting.empty() ? "" : "; ") + complaint;

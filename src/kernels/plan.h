@@ -23,11 +23,16 @@ struct Region {
 struct Stage {
   std::string name;
   Count traffic_bytes = 0;
+  std::map<std::string, Count> parts = {};  // of that, where the kernel tells them apart
+
+  static Stage of(std::string name, std::map<std::string, Count> parts);
 };
 
 struct Setting {
   std::string name;
   Count value = 0;
+
+  bool operator==(const Setting&) const = default;
 };
 
 // How one kernel will run one operator. Kernels index the lists in the order that they fill them.
@@ -66,5 +71,8 @@ PlanResult plan_op(const Op& op, const DeviceDescription& device, const KernelCh
 
 // The kernels of this operator, in the order in which they are tried.
 std::vector<std::string> kernels_of(const Op& op);
+
+// What --tune may set for one of them.
+std::vector<std::string_view> settings_of(const Op& op, std::string_view kernel);
 
 }  // namespace rooftree

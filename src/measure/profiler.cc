@@ -127,8 +127,12 @@ Measurement run_profile(PlannedStep planned, CpuDevice& device, const Instructio
 
   BufferSet buffers(device, planned.workload.buffers, replicas);
   fill_buffers(buffers, device.pool(), {.source = options.weights}, progress);
+  const Count operand_bytes = device.active();
+  device.reset_peak();
   Step step(std::move(planned), buffers, device, *set.kernels);
   verify_rows(step, row_of_call, profile, progress);
+  if (row_of_call.size() == 1)
+    profile.rows.front().scratch->allocator_peak_bytes = device.peak() - operand_bytes;
 
   DriftProbe drift(device, buffers.memory());
   time_step(

@@ -10,13 +10,25 @@ namespace {
 constexpr Count kBudget = 1 << 16;
 
 std::vector<std::string> small_cases() {
-  std::vector<std::string> specs{"rms_norm rows=2 cols=77",
-                                 "rope tokens=2 heads=2 head_dim=40 offset=999",
-                                 "rope tokens=2 heads=2 head_dim=40 pairs=neighbours",
-                                 "swiglu rows=2 cols=77", "add rows=2 cols=77"};
-  for (const char* weights : {"f32", "f16", "bf16", "q8_0", "q4_0", "q4_1", "q6_K"}) {
+  std::vector<std::string> specs{
+      "rms_norm rows=2 cols=77",
+      "rope tokens=2 heads=2 head_dim=40 offset=999",
+      "rope tokens=2 heads=2 head_dim=40 pairs=neighbours",
+      "swiglu rows=2 cols=77",
+      "add rows=2 cols=77",
+      "geglu rows=2 cols=77",
+      "softcap rows=2 cols=77 cap=1",
+      "layer_norm rows=2 cols=77 dtype=f16",
+      "softmax rows=2 cols=77 dtype=bf16",
+      "cross_entropy rows=2 cols=77",
+      "combine rows=1 cols=77 top_k=2",
+      "quantize rows=1 cols=128",
+      "dequantize rows=1 cols=128",
+      "attention tokens=70 q_heads=3 kv_heads=1 head_dim=64 kv=q8_0 softcap=2"};
+  for (const char* weights : {"f32", "f16", "bf16", "q8_0", "q4_0", "q4_1", "q5_0", "q5_1", "q4_K",
+                              "q5_K", "q6_K", "mxfp4", "affine2_g64", "affine8_g128"}) {
     for (const int m : {1, 3, 13})
-      specs.push_back(fmt::format("matmul m={} n=70 k=256 weights={}", m, weights));
+      specs.push_back(fmt::format("matmul m={} n=35 k=256 weights={}", m, weights));
   }
   for (const char* kv : {"f32", "f16", "bf16"}) {
     specs.push_back(fmt::format("kv_store tokens=2 kv_heads=1 head_dim=40 kv={}", kv));

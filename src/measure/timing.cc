@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "base/statistics.h"
+
 namespace rooftree {
 namespace {
 
@@ -46,6 +48,21 @@ double run_with_timers(const Step& step, const std::vector<std::size_t>& row_of_
   return last / static_cast<double>(passes);
 }
 
+// The median time of each stage of a step's only call.
+std::vector<double> time_stages(Step& step, Count repeats) {
+  std::vector<std::vector<double>> samples(step.plan(0).stages.size());
+  for (Count repeat = 0; repeat < repeats; ++repeat) {
+    StageClock clock{std::vector<double>(samples.size())};
+    step.run_call(0, &clock);
+    step.rotate();
+    for (std::size_t stage = 0; stage < samples.size(); ++stage)
+      samples[stage].push_back(clock.seconds[stage]);
+  }
+  std::vector<double> seconds(samples.size());
+  std::transform(samples.begin(), samples.end(), seconds.begin(), median);
+  return seconds;
+}
+
 // Doubles the passes until they last long enough, which also warms up.
 Count passes_per_sample(Step& step, double& seconds_each) {
   for (Count passes = 1;; passes *= 2) {
@@ -83,6 +100,9 @@ void time_step(Step& step, const std::vector<std::size_t>& row_of_call, Count re
       profile.samples_with_timers.push_back(
           run_with_timers(step, row_of_call, passes, profile.rows));
   }
+  constexpr Count kStageRepeats = 9;
+  if (one_call && step.plan(0).stages.size() > 1)
+    profile.rows.front().stage_seconds = time_stages(step, std::min(repeats, kStageRepeats));
   between();
   if (one_call) profile.rows.front().samples = profile.samples;
 }

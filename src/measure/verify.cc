@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "base/random.h"
 
@@ -10,6 +11,7 @@ namespace {
 
 // A NaN that no arithmetic produces.
 constexpr std::uint32_t kPoison = 0x7FC5A5A5;
+constexpr int kNanInEveryType = 0xFF;
 constexpr Count kFewestPieces = 4;
 // Bounds the memory that expected values take.
 constexpr Count kMostValues = 1 << 19;
@@ -33,8 +35,8 @@ class ViewReader final : public OperandReader {
       if (operand.access != Access::kWrite || operand.role != Role::kActivation || users > 1)
         continue;
       for (Count row = 0; row < operand.spec.rows; ++row) {
-        std::fill_n(views_[i].row(row, operand.spec.cols), operand.spec.cols,
-                    std::bit_cast<float>(kPoison));
+        std::memset(views_[i].at(row, operand.spec.cols), kNanInEveryType,
+                    operand.spec.row_bytes());
       }
     }
   }

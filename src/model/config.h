@@ -26,6 +26,10 @@ struct SelfAttention {
   bool gated = false;             // the query projection also gives a gate for the result
   bool sinks = false;
   std::optional<Count> cache_of = {};  // an earlier layer, whose keys and values this one reads
+  double scale = 0;                    // these two as in Attention
+  double softcap = 0;
+
+  bool operator==(const SelfAttention&) const = default;
 };
 
 // Keys and values are made from one cached vector of kv_rank + rotary_dim.
@@ -65,7 +69,10 @@ struct Experts {
   Count latent = 0;        // the narrower width that the experts work in, if they do
   bool shared_gate = false;
   bool score_bias = false;
-  bool bias = false;  // on the router and the experts
+  bool bias = false;      // on the router and the experts
+  bool normalize = true;  // see Route
+
+  bool operator==(const Experts&) const = default;
 };
 
 // A mixer, then a feed-forward block. Either may be absent. With both `ffn` and `experts`, their
@@ -81,8 +88,11 @@ enum class Activation { kSwiglu, kGeglu, kGelu, kRelu2 };
 // What a family's models share, in every file format.
 struct Style {
   Activation activation = Activation::kSwiglu;
-  bool layer_norm = false;    // otherwise RMS
-  bool output_norms = false;  // each block's result is normed too
+  bool layer_norm = false;         // otherwise RMS
+  bool output_norms = false;       // each block's result is normed too
+  bool scaled_embeddings = false;  // by the root of their width
+  bool gains_from_one = false;     // a norm's file holds its gain less 1
+  bool layer_scalars = false;      // each layer ends by scaling the residual
   // As Hugging Face stores them, where there are no files to say.
   bool fused_projections = false;
   bool fused_experts = false;
@@ -104,8 +114,9 @@ struct DecoderConfig {
   double eps = 0;
   bool ffn_bias = false;
   bool tied_embeddings = false;
-  bool capped_logits = false;
+  double logit_cap = 0;  // 0 for none
   Rotary rotary;
+  std::optional<Rotary> window_rotary;     // where windowed layers have their own
   ElementType dtype = ElementType::kBf16;  // of weights that no file holds
   ElementType state = ElementType::kF32;   // of recurrent layers
   std::optional<Quantization> quantization;

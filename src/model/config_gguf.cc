@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <array>
+#include <cmath>
 
 #include "model/config_keys.h"
 #include "model/rotary_gguf.h"
@@ -60,13 +61,16 @@ class Reader {
     config_.architecture = name_;
     config_.style = {.activation = architecture_.activation,
                      .layer_norm = name_ == "gpt2",
-                     .output_norms = name_.starts_with("gemma")};
+                     .output_norms = name_.starts_with("gemma"),
+                     .scaled_embeddings = name_.starts_with("gemma"),
+                     .layer_scalars = name_ == "gemma4"};
     config_.hidden = size_at(metadata_, key("embedding_length"));
     config_.vocabulary = rows_of("token_embd.weight");
     config_.trained_context = metadata_.count_or(key("context_length"), 0);
     config_.eps = metadata_.positive_or(key("attention.layer_norm_rms_epsilon"), 1e-5);
     config_.tied_embeddings = files_.find("output.weight") == nullptr;
-    config_.capped_logits = name_ == "gemma2" || metadata_.find(key("final_logit_softcapping"));
+    config_.logit_cap =
+        metadata_.positive_or(key("final_logit_softcapping"), name_ == "gemma2" ? 30 : 0);
     if (name_ == "gpt2") config_.learned_positions = rows_of("position_embd.weight");
     config_.layer_input =
         size_or(metadata_, key("embedding_length_per_layer_input"), 0, kMostWidth / kMostLayers);
@@ -150,8 +154,12 @@ class Reader {
     heads.gated = name_.starts_with("qwen35");
     heads.value_norm = name_ == "gemma4";
     heads.values_from_keys = name_ == "gemma4" && !has("attn_v.weight") && !has("attn_qkv.weight");
-    // The file turns whole heads, by frequencies of which three quarters are 0.
-    if (name_ == "gemma4" && heads.window == 0) heads.rotary_dim = heads.head_dim / 8 * 2;
+    if (name_ == "gemma2") heads.softcap = metadata_.positive_or(key("attn_logit_softcapping"), 50);
+    // The file does not state the scale. The 27B models are known by their layers.
+    if ((name_ == "gemma2" && blocks_ == 46) || (name_ == "gemma3" && blocks_ == 62))
+      heads.scale =
+          std::sqrt(static_cast<double>(heads.q_heads) / static_cast<double>(config_.hidden));
+    if (name_ == "gemma4") heads.scale = 1;
     return heads;
   }
 
@@ -215,22 +223,30 @@ class Reader {
   }
 
   void read_what_running_needs() {
-    if (name_ != "llama" && name_ != "qwen2" && name_ != "qwen3") {
+    if (name_ != "llama" && name_ != "qwen2" && name_ != "qwen3" && name_ != "qwen3moe" &&
+        !name_.starts_with("gemma")) {
       metadata_.at("general.architecture")
-          .refuse("the architectures that run are llama (Mistral too), qwen2 and qwen3");
+          .refuse(
+              "the architectures that run are llama (Mistral and Mixtral too), qwen2, qwen3, "
+              "qwen3moe, gemma2, gemma3 and gemma4");
     }
     metadata_.at(key("attention.layer_norm_rms_epsilon"));
-    const auto* first = std::get_if<SelfAttention>(&config_.layers.front().mixer);
+    Count head_dim = 0;  // of the layers that see everything, if there are any
     for (const Layer& layer : config_.layers) {
       const auto* heads = std::get_if<SelfAttention>(&layer.mixer);
-      if (layer.experts) reject("mixtures of experts do not run");
       if (heads == nullptr) reject("layers without attention do not run");
-      if (heads->rotary_dim != first->head_dim)
+      if (layer.experts &&
+          (layer.experts->shared_width > 0 || layer.experts->score_bias || layer.experts->bias))
+        reject("experts that are shared or have biases do not run");
+      if (heads->rotary_dim != heads->head_dim)
         reject("'{}' is {}; only whole heads are turned", key("rope.dimension_count"),
                heads->rotary_dim);
+      if (head_dim == 0 || heads->window == 0) head_dim = heads->head_dim;
     }
-    if (files_.has_data())
-      config_.rotary = rotary_from_gguf(metadata_, key(""), files_, first->head_dim);
+    if (files_.has_data()) config_.rotary = rotary_from_gguf(metadata_, key(""), files_, head_dim);
+    if (name_ == "gemma3" || name_ == "gemma4")
+      config_.window_rotary.emplace().base =
+          metadata_.positive_or(key("rope.freq_base_swa"), 10000);
   }
 
   const JsonValue& metadata_;

@@ -21,16 +21,16 @@ struct Family {
 constexpr auto kFamilies = std::to_array<Family>({
     {"llama", read_llama, true},
     {"mistral", read_mistral, true},
-    {"mixtral", read_mixtral},
+    {"mixtral", read_mixtral, true},
     {"qwen2", read_qwen2, true},
     {"qwen2_moe", read_qwen2_moe},
     {"qwen3", read_qwen3, true},
-    {"qwen3_moe", read_qwen3_moe},
+    {"qwen3_moe", read_qwen3_moe, true},
     {"qwen3_5", read_qwen3_5},
     {"qwen3_5_moe", read_qwen3_5_moe},
-    {"gemma2", read_gemma2, false, true, 256000},
-    {"gemma3", read_gemma3, false, true, 262208},
-    {"gemma4", read_gemma4, false, true, 262144},
+    {"gemma2", read_gemma2, true, true, 256000},
+    {"gemma3", read_gemma3, true, true, 262208},
+    {"gemma4", read_gemma4, true, true, 262144},
     {"deepseek_v2", read_deepseek_v2},
     {"deepseek_v3", read_deepseek_v3},
     {"gpt_oss", read_gpt_oss},
@@ -68,15 +68,21 @@ void read_left_out(const JsonValue& json, const JsonValue& text, DecoderConfig& 
 }
 
 void read_what_running_needs(const JsonValue& json, const Family& family, DecoderConfig& config) {
-  if (!family.runs || json.find("text_config")) {
-    json.at("model_type").refuse("the architectures that run are llama, mistral, qwen2 and qwen3");
+  const bool is_gemma = family.model_type.starts_with("gemma");
+  if (!family.runs || (json.find("text_config") && !is_gemma)) {
+    json.at("model_type")
+        .refuse(
+            "the architectures that run are llama, mistral, mixtral, qwen2, qwen3, qwen3_moe, "
+            "gemma2, gemma3 and gemma4");
   }
   for (const char* key : {"quantization_config", "quantization"}) {
     if (json.find(key)) json.at(key).refuse("of quantized models, only GGUF files run");
   }
+  if (is_gemma) return read_gemma_to_run(json.find("text_config").value_or(json), config);
   if (json.string_or("hidden_act", "silu") != "silu")
     json.at("hidden_act").refuse("only silu runs");
-  config.rotary = read_rotary(json, static_cast<double>(config.trained_context));
+  config.rotary = read_rotary(json, static_cast<double>(config.trained_context),
+                              family.model_type == "mixtral" ? 1e6 : 1e4);
 }
 
 }  // namespace

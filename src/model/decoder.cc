@@ -1,5 +1,7 @@
 #include "model/decoder.h"
 
+#include <cmath>
+
 #include "model/blocks/builder.h"
 
 namespace rooftree {
@@ -21,32 +23,33 @@ constexpr Weight kLayerInputGate{"per_layer_input_gate", "inp_gate"};
 constexpr Weight kLayerInputOutput{"per_layer_projection", "proj"};
 constexpr Weight kLayerInputResultNorm{"post_per_layer_input_norm", "post_norm"};
 
+constexpr Weight kLayerScalar{"layer_scalar", "layer_output_scale"};
+
 class Decoder {
  public:
   Decoder(const Model& model, const StepShape& shape)
       : b_(model, shape),
         config_(model.config),
-        residual_(b_.activations("residual", b_.rows, config_.hidden)),
+        residual_{b_.activations("residual", b_.rows, config_.hidden)},
         normed_(b_.activations("normed", b_.rows, config_.hidden)),
         update_(b_.activations("update", b_.rows, config_.hidden)),
         ids_(b_.add({.name = std::string(kTokensBuffer),
                      .role = Role::kTokenIds,
                      .spec = {ElementType::kI32, b_.rows, 1},
-                     .id_limit = config_.vocabulary})) {}
+                     .ids = {config_.vocabulary}})) {}
 
   DecoderStep build() && {
     const Matrix table =
-        look_up(weights::kEmbedding, config_.vocabulary, config_.hidden, residual_);
+        look_up(weights::kEmbedding, config_.vocabulary, config_.hidden, residual_.buffer);
     if (config_.learned_positions > 0) {
       look_up(weights::kPositions, config_.learned_positions, config_.hidden, update_);
-      add(update_, residual_, config_.hidden);
+      add(update_, residual_, config_.hidden, {});
     }
     if (config_.layer_input > 0) make_layer_inputs();
     for (const Layer& layer : config_.layers) {
       // Layers that read another's cache come last, and leave nothing for later tokens.
       const auto* attention = std::get_if<SelfAttention>(&layer.mixer);
-      if (attention != nullptr && attention->cache_of && !b_.shape.all_logits)
-        b_.keep_last_tokens();
+      if (attention != nullptr && attention->cache_of && !b_.shape.all_logits) keep_last_tokens();
       add_layer(layer);
       ++b_.layer;
     }
@@ -58,22 +61,42 @@ class Decoder {
   Matrix look_up(const Weight& weight, Count entries, Count cols, int y) {
     const Matrix table =
         b_.matrix(weight, b_.divided(entries), unsplit(cols), MatrixKind::kEmbedding);
-    b_.call("embedding", Embedding{b_.rows, table.spec.rows, cols, table.spec.type, b_.dtype},
+    b_.call("embedding",
+            Embedding{b_.rows, table.spec.rows, cols, table.spec.type, b_.dtype,
+                      config_.style.scaled_embeddings
+                          ? std::sqrt(static_cast<double>(
+                                &weight == &kLayerInputs ? config_.layer_input : cols))
+                          : 1},
             {{ids_}, {table.buffer}, {y}});
     return table;
   }
 
-  void add(int part, int total, Count cols) {
-    b_.call("residual add", Add{{{b_.rows, cols, b_.dtype}}}, {{total}, {part}, {total}});
+  void keep_last_tokens() {
+    const Count tokens = b_.shape.tokens;
+    if (tokens == 1) return;
+    for (Binding* rows : {&residual_, &layer_inputs_}) {
+      const Count cols = b_.step.workload.buffers[rows->buffer].spec.cols;
+      *rows = {rows->buffer, product(tokens - 1, cols), cols, product(tokens, cols)};
+    }
+    b_.keep_last_tokens();
   }
 
-  void norm(const Weight& weight, int x, int y) {
-    b_.norm("rms norm", weight, b_.rows, config_.hidden, {x}, {y});
+  void add(int part, Binding total, Count cols, std::optional<int> scale) {
+    std::vector<Binding> bindings{total, {part}, total};
+    if (scale) bindings.push_back({*scale});
+    b_.call("residual add", Add{{{b_.rows, cols, b_.dtype}}, scale.has_value()},
+            std::move(bindings));
   }
 
-  void end_block(const Weight& result_norm) {
-    if (config_.style.output_norms) norm(result_norm, update_, update_);
-    add(update_, residual_, config_.hidden);
+  void norm(const Weight& weight, Binding x, int y) {
+    b_.norm("rms norm", weight, b_.rows, config_.hidden, x, {y});
+  }
+
+  void end_block(const Weight& result_norm, bool ends_layer = false) {
+    if (config_.style.output_norms) norm(result_norm, {update_}, update_);
+    add(update_, residual_, config_.hidden,
+        ends_layer && config_.style.layer_scalars ? std::optional(b_.scalar(kLayerScalar))
+                                                  : std::nullopt);
   }
 
   void add_layer(const Layer& layer) {
@@ -92,7 +115,7 @@ class Decoder {
       norm(has_mixer || b_.table.has(own_norm, b_.layer, false) ? own_norm : weights::kInputNorm,
            residual_, normed_);
       add_feed_forward(b_, layer, residual_, normed_, update_);
-      end_block(kFfnResultNorm);
+      end_block(kFfnResultNorm, config_.layer_input == 0);
     }
     if (config_.layer_input > 0) add_layer_input();
   }
@@ -100,52 +123,53 @@ class Decoder {
   void make_layer_inputs() {
     const Count layers = std::ssize(config_.layers);
     const Count width = product(layers, config_.layer_input);
-    layer_inputs_ = b_.activations("layer inputs", b_.rows, width);
+    layer_inputs_ = {b_.activations("layer inputs", b_.rows, width)};
     const int projected = b_.activations("projected layer inputs", b_.rows, width);
-    look_up(kLayerInputs, config_.layer_input_vocabulary, width, layer_inputs_);
-    b_.project("layer", {residual_}, config_.hidden,
+    look_up(kLayerInputs, config_.layer_input_vocabulary, width, layer_inputs_.buffer);
+    b_.project("layer", residual_, config_.hidden,
                {{kLayerInputsProjection, unsplit(width), "input"}}, false, projected);
     b_.norm("rms norm", kLayerInputsNorm, product(b_.rows, layers), config_.layer_input,
-            {projected}, {projected});
-    add(projected, layer_inputs_, width);
+            {projected}, {projected}, 1 / std::sqrt(static_cast<double>(config_.hidden)));
+    add(projected, layer_inputs_, width, b_.scalar(std::sqrt(0.5F)));
+    layer_inputs_ = b_.columns(layer_inputs_.buffer, 0, width);
   }
 
   void add_layer_input() {
     const Count width = config_.layer_input;
     const int gate = b_.activations("layer input gate", b_.rows, width);
-    b_.project("layer", {residual_}, config_.hidden, {{kLayerInputGate, unsplit(width), "input"}},
+    const Binding own{layer_inputs_.buffer, layer_inputs_.offset + b_.layer * width, width,
+                      layer_inputs_.stride};
+    b_.project("layer", residual_, config_.hidden, {{kLayerInputGate, unsplit(width), "input"}},
                false, gate);
-    b_.call("geglu", Geglu{{{b_.rows, width, b_.dtype}}}, {{gate}, {layer_inputs_}, {gate}});
+    b_.call("geglu", Geglu{{{b_.rows, width, b_.dtype}}}, {{gate}, own, {gate}});
     b_.project_back("layer input", {gate}, unsplit(width), kLayerInputOutput, config_.hidden, false,
                     update_);
-    end_block(kLayerInputResultNorm);
+    end_block(kLayerInputResultNorm, true);
   }
 
   void add_head(Matrix table) {
-    const StepShape& shape = b_.shape;
     const Count hidden = config_.hidden;
-    const Count rows = shape.all_logits ? b_.rows : shape.batch;
-    const Binding last_tokens{residual_, product(shape.tokens - 1, hidden), hidden,
-                              product(shape.tokens, hidden)};
-    b_.norm("rms norm", weights::kFinalNorm, rows, hidden,
-            shape.all_logits ? Binding{residual_} : last_tokens, {normed_});
+    if (!b_.shape.all_logits) keep_last_tokens();
+    const Count rows = b_.rows;
+    norm(weights::kFinalNorm, residual_, normed_);
     const Split vocabulary = b_.divided(config_.vocabulary);
     if (!config_.tied_embeddings)
       table = b_.matrix(weights::kHead, vocabulary, unsplit(hidden), MatrixKind::kHead);
     const int logits = b_.activations(kLogitsBuffer, rows, vocabulary.own);
     b_.multiply("output head", rows, {normed_}, table, std::nullopt, {logits});
-    if (config_.capped_logits)
-      b_.call("softcap", Softcap{{{rows, vocabulary.own, b_.dtype}}}, {{logits}, {logits}});
+    if (config_.logit_cap > 0)
+      b_.call("softcap", Softcap{{{rows, vocabulary.own, b_.dtype}}, config_.logit_cap},
+              {{logits}, {logits}});
   }
 
   Builder b_;
   const DecoderConfig& config_;
   // Buffers that every layer uses.
-  int residual_;
+  Binding residual_;
   int normed_;
   int update_;
   int ids_;
-  int layer_inputs_ = 0;
+  Binding layer_inputs_;  // every layer's, side by side
 };
 
 }  // namespace

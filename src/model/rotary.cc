@@ -42,6 +42,9 @@ std::vector<float> Rotary::frequencies(Count head_dim) const {
     values[pair] = static_cast<float>(values[pair] * std::lerp(1, 1 / factor, share) /
                                       (divisors.empty() ? 1 : divisors[pair]));
   }
+  const auto turned =
+      static_cast<Count>(std::min(1.0, turned_share) * static_cast<double>(values.size()));
+  std::fill(values.begin() + turned, values.end(), 0.F);
   return values;
 }
 

@@ -21,6 +21,7 @@ struct Rotary {
   double fast_turns = 32;
   bool whole_pair_ramp = true;  // YaRN's blend starts and ends on whole pairs
   double magnitude = 1;         // of the turned queries and keys
+  double turned_share = 1;      // of the pairs; the later ones have the frequency 0
   std::vector<float> divisors;  // per pair, if a GGUF file gives them
 
   // Radians per position, for each pair.

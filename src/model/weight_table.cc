@@ -36,6 +36,30 @@ Count elements_of(const std::vector<Count>& shape) {
 
 }  // namespace
 
+SourceRows WeightTensor::of_expert(Count expert) const {
+  constexpr std::string_view kFirst = ".experts.0.";
+  const std::size_t at = name.find(kFirst);
+  if (at == std::string::npos) return {name, {expert * spec.rows, (expert + 1) * spec.rows}};
+  return {std::string(name).replace(at, kFirst.size(), fmt::format(".experts.{}.", expert))};
+}
+
+void WeightTable::check_other_experts(const Stored& first, Count experts) const {
+  for (Count expert = 1; expert < experts; ++expert) {
+    const std::string name = WeightTensor{first.name, {}}.of_expert(expert).tensor;
+    const TensorEntry* entry = model_.files->find(name);
+    if (entry == nullptr) reject("tensor '{}' is missing", name);
+    if (entry->shape != first.entry->shape || entry->type != first.entry->type)
+      reject("tensor '{}' differs in shape or type from '{}'", name, first.name);
+  }
+}
+
+std::optional<std::string> WeightTable::constant(const Weight& weight, Count layer) {
+  if (!has(weight, layer, false)) return std::nullopt;
+  const Stored stored = take(weight, layer, kWeightEndings);
+  check(stored, {1});
+  return stored.name;
+}
+
 std::vector<std::string> WeightTable::modules_of(const Weight& weight, Count layer,
                                                  bool generic) const {
   const bool gguf = model_.naming == Naming::kGguf;
@@ -114,6 +138,7 @@ WeightTensor WeightTable::matrix(const Weight& weight, Count layer, const std::v
     } else {
       const bool one_expert = stored.module.find("experts.0.") != std::string::npos;
       check(stored, {shape.begin() + (one_expert ? 1 : 0), shape.end()});
+      if (one_expert && model_.purpose == Purpose::kRun) check_other_experts(stored, copies);
       scheme = {stored.entry->type};
     }
   }
@@ -161,6 +186,9 @@ bool WeightTable::is_known(const std::string& name) const {
   if (used_.contains(name) || name == "lm_head.weight" || name == kGgufRopeDivisors ||
       name.ends_with("rotary_emb.inv_freq"))
     return true;
+  for (const char* part : {"vision", "visual", "audio", "multi_modal", "mm_projector"}) {
+    if (!model_.config.left_out.empty() && name.find(part) != std::string::npos) return true;
+  }
   if (model_.purpose == Purpose::kRun) return false;
 
   const std::size_t last =

@@ -11,6 +11,9 @@ struct WeightTensor {
   std::string name;
   TensorSpec spec;
   bool narrow = false;  // see Scheme
+
+  // Where one expert's rows are: in a tensor of their own, or among those of all.
+  SourceRows of_expert(Count expert) const;
 };
 
 // Hands out a model's weights, checking each against the model's files and counting it.
@@ -26,6 +29,9 @@ class WeightTable {
                       MatrixKind kind);
   // A norm's gain, a bias, or other values that are never quantized. They run as f32.
   WeightTensor vector(const Weight& weight, Count layer, Count size, bool bias = false);
+
+  // One stored value that is no parameter; nothing if the files lack it.
+  std::optional<std::string> constant(const Weight& weight, Count layer);
 
   // Files that hold a weight that was never asked for are not the model that their configuration
   // describes: an InputError for running, and a warning for counting.
@@ -49,6 +55,7 @@ class WeightTable {
                              std::span<const std::string_view> endings) const;
   Stored take(const Weight& weight, Count layer, std::span<const std::string_view> endings);
   void check(const Stored& stored, const std::vector<Count>& shape) const;
+  void check_other_experts(const Stored& first, Count experts) const;
   bool is_known(const std::string& name) const;
 
   const Model& model_;

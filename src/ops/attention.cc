@@ -32,7 +32,8 @@ std::vector<Field> Attention::fields() {
           {"dtype", &dtype},
           {"scale", &scale},
           {"latent", &latent},
-          {"sinks", &sinks}};
+          {"sinks", &sinks},
+          {"softcap", &softcap}};
 }
 
 void Attention::validate() const {
@@ -92,12 +93,14 @@ Expected Attention::reference(const OperandReader& inputs, Count piece) const {
       score += double{q[i]} * key[i];
       magnitude += std::abs(double{q[i]} * key[i]);
     }
-    scores.push_back(score * effective_scale());
+    score *= effective_scale();
+    scores.push_back(softcap > 0 ? softcap * std::tanh(score / softcap) : score);
     score_magnitude = std::max(score_magnitude, magnitude * effective_scale());
   }
 
+  if (sinks) scores.push_back(inputs.row(kSinks, 0)[piece % q_heads]);
   const double largest = *std::max_element(scores.begin(), scores.end());
-  double denominator = 0;
+  double denominator = sinks ? std::exp(scores.back() - largest) : 0;
   std::vector<double> numerator(value_dim);
   std::vector<double> magnitude(value_dim);
   for (Count position = seen.begin; position < seen.end; ++position) {
@@ -111,12 +114,13 @@ Expected Attention::reference(const OperandReader& inputs, Count piece) const {
   }
 
   // A score's absolute error is its weight's relative error, in numerator and denominator alike.
-  const double relative = 2 * (summation_error(head_dim) * score_magnitude +
-                               summation_error(seen.size()) + 8 * kF32Roundoff);
+  const double relative =
+      2 * (summation_error(head_dim) * score_magnitude + summation_error(seen.size()) +
+           8 * kF32Roundoff + (softcap > 0 ? kTanhError * std::min(softcap, score_magnitude) : 0));
   Expected expected{.operand = kOut, .row = piece};
   for (Count i = 0; i < value_dim; ++i) {
     const double value = numerator[i] / denominator;
-    expected.add(value, relative * magnitude[i] / denominator + storage_error(dtype, value));
+    expected.add(value, stored_bound(dtype, value, relative * magnitude[i] / denominator));
   }
   return expected;
 }

@@ -12,7 +12,7 @@ namespace rooftree {
 // q is [batch * queries * q_heads, head_dim] and out is [the same, value_dim].
 struct Attention {
   static constexpr std::string_view kName = "attention";
-  enum OperandIndex { kQ, kKeys, kValues, kOut };
+  enum OperandIndex { kQ, kKeys, kValues, kOut, kSinks };
 
   Count tokens = 0;  // keys per sequence, the queries' own included
   Count q_heads = 0;
@@ -28,6 +28,7 @@ struct Attention {
   double scale = 0;     // 0 is 1 / sqrt(head_dim)
   bool latent = false;  // a position's values are the first value_dim of its key, and read with it
   bool sinks = false;   // each head has a learned score that takes weight and gives no value
+  double softcap = 0;   // scores s become softcap * tanh(s / softcap); 0 is no cap
 
   // The key positions that query 0..queries-1 may see.
   Range visible(Count query) const {

@@ -28,9 +28,15 @@ struct PerValue : Elementwise {
   std::string flops_formula() const { return formula_of(kFlopsEach); }
 };
 
-// y = a + b.
+// y = a + b; if `scaled`, times one stored value, which is not counted.
 struct Add : PerValue<2, 1> {
   static constexpr std::string_view kName = "add";
+  static constexpr int kScale = 3;
+
+  bool scaled = false;
+
+  std::vector<Field> fields();
+  std::vector<Operand> operands() const;
   Expected reference(const OperandReader& inputs, Count piece) const;
 };
 
@@ -48,11 +54,13 @@ struct SigmoidGate : PerValue<2, 4> {
 // y = a * (1 + tanh(a * (c + d * a * a))) / 2.
 struct Gelu : PerValue<1, 8> {
   static constexpr std::string_view kName = "gelu";
+  Expected reference(const OperandReader& inputs, Count piece) const;
 };
 
 // y = gelu(a) * b.
 struct Geglu : PerValue<2, 9> {
   static constexpr std::string_view kName = "geglu";
+  Expected reference(const OperandReader& inputs, Count piece) const;
 };
 
 // y = max(a, 0)^2.
@@ -63,6 +71,12 @@ struct Relu2 : PerValue<1, 2> {
 // y = cap * tanh(a / cap).
 struct Softcap : PerValue<1, 3> {
   static constexpr std::string_view kName = "softcap";
+
+  double cap = 30;
+
+  std::vector<Field> fields();
+  void validate() const;
+  Expected reference(const OperandReader& inputs, Count piece) const;
 };
 
 }  // namespace rooftree

@@ -10,7 +10,8 @@ std::vector<Field> Embedding::fields() {
           {"vocabulary", &vocabulary, Field::kRequired},
           {"cols", &cols, Field::kRequired},
           {"weights", &weights, "dtype"},
-          {"dtype", &dtype}};
+          {"dtype", &dtype},
+          {"scale", &scale}};
 }
 
 void Embedding::validate() const {
@@ -19,7 +20,7 @@ void Embedding::validate() const {
 }
 
 std::vector<Operand> Embedding::operands() const {
-  return {Operand::whole("ids", Role::kTokenIds, Access::kRead, {ElementType::kI32, tokens, 1}),
+  return {Operand::indices("ids", Role::kTokenIds, tokens, 1, {vocabulary}),
           Operand::partial("table", Role::kMatrix, Access::kRead, {weights, vocabulary, cols},
                            std::min(tokens, vocabulary)),
           Operand::output("y", {dtype, tokens, cols})};
@@ -28,7 +29,11 @@ std::vector<Operand> Embedding::operands() const {
 Expected Embedding::reference(const OperandReader& inputs, Count piece) const {
   Expected expected{.operand = kY, .row = piece};
   const auto id = static_cast<Count>(inputs.row(kIds, piece)[0]);
-  for (const float value : inputs.row(kTable, id)) expected.add(value, storage_error(dtype, value));
+  for (const float stored : inputs.row(kTable, id)) {
+    const double value = stored * scale;
+    expected.add(
+        value, (scale == 1 ? 0 : 2 * kF32Roundoff * std::abs(value)) + storage_error(dtype, value));
+  }
   return expected;
 }
 

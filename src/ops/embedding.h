@@ -7,7 +7,7 @@
 
 namespace rooftree {
 
-// y[t] = table[ids[t]].
+// y[t] = scale * table[ids[t]].
 struct Embedding {
   static constexpr std::string_view kName = "embedding";
   enum OperandIndex { kIds, kTable, kY };
@@ -17,6 +17,7 @@ struct Embedding {
   Count cols = 0;
   ElementType weights = ElementType::kF32;
   ElementType dtype = ElementType::kF32;
+  double scale = 1;
 
   std::vector<Field> fields();
   void validate() const;

@@ -8,20 +8,28 @@
 // The operators of a mixture of experts.
 namespace rooftree {
 
-// Turns each row of scores into the ids and weights of its top_k experts.
+// Turns each row of scores into the ids of its top_k experts, best first, and their shares of its
+// softmax. Of equal scores, the lower id comes first.
 struct Route {
   static constexpr std::string_view kName = "route";
+  enum OperandIndex { kScores, kIds, kShares, kPerExpert };
 
   Count rows = 0;
   Count experts = 0;
   Count top_k = 1;
   bool bias = false;  // a learned value per expert
   ElementType dtype = ElementType::kF32;
+  bool normalize = true;  // the chosen experts' shares add up to 1
+  bool bias_scales =
+      false;  // that value multiplies an expert's share; otherwise it is added to its score
 
   std::vector<Field> fields();
+  void validate() const;
   std::vector<Operand> operands() const;
   Count flops() const;
   std::string flops_formula() const;
+  Pieces pieces() const { return {product(2, rows), experts}; }
+  Expected reference(const OperandReader& inputs, Count piece) const;
 };
 
 // For each of m tokens and each of its top_k experts, a product with that expert's weights[n, k].
@@ -51,11 +59,15 @@ struct GatherMatmul {
   std::vector<Operand> operands() const;
   Count flops() const;
   std::string flops_formula() const;
+  ElementType stored_weights() const { return with_scales_for(weights, dtype); }
+  Pieces pieces() const { return {product(m, top_k, n), 2 * k}; }
+  Expected reference(const OperandReader& inputs, Count piece) const;
 };
 
 // Sums each token's top_k results by their weights.
 struct Combine {
   static constexpr std::string_view kName = "combine";
+  enum OperandIndex { kX, kShares, kY };
 
   Count rows = 0;
   Count cols = 0;
@@ -66,6 +78,8 @@ struct Combine {
   std::vector<Operand> operands() const;
   Count flops() const;
   std::string flops_formula() const;
+  Pieces pieces() const { return {rows, top_k * cols}; }
+  Expected reference(const OperandReader& inputs, Count piece) const;
 };
 
 }  // namespace rooftree

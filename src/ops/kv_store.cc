@@ -32,8 +32,15 @@ Expected KvStore::reference(const OperandReader& inputs, Count piece) const {
   const Count slab = row / kv_heads / tokens * kv_heads + row % kv_heads;
   Expected expected{.operand = is_key ? kKeys : kValues,
                     .row = slab * (offset + tokens) + offset + row / kv_heads % tokens};
-  for (const float value : inputs.row(is_key ? kNewKeys : kNewValues, row)) {
-    expected.add(value, storage_error(kv, value));
+  const std::vector<float> values = inputs.row(is_key ? kNewKeys : kNewValues, row);
+  const Count block = info(kv).block_values;
+  for (auto first = values.begin(); first != values.end(); first += block) {
+    const auto [low, high] = std::minmax_element(first, first + block);
+    // In q8_0, half a step and the rounding of the f16 scale, which the largest code multiplies.
+    const double step = std::max(-*low, *high) / 127;
+    const double rounding = step * (0.5 + 0x1p-14) + 127 * storage_error(ElementType::kF16, step);
+    for (Count i = 0; i < block; ++i)
+      expected.add(first[i], block > 1 ? rounding : storage_error(kv, first[i]));
   }
   return expected;
 }

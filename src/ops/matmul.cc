@@ -59,7 +59,7 @@ void Matmul::validate() const {
 std::vector<Operand> Matmul::operands() const {
   std::vector<Operand> list{Operand::input("x", {x_type.value_or(dtype), product(batch, m), k}),
                             Operand::whole("weights", Role::kMatrix, Access::kRead,
-                                           {weights, product(batch, n), k}, batch),
+                                           {stored_weights(), product(batch, n), k}, batch),
                             Operand::output("y", {dtype, product(batch, m), n})};
   if (bias) list.push_back(Operand::whole("bias", Role::kBias, Access::kRead, {dtype, batch, n}));
   return list;
@@ -75,18 +75,23 @@ std::string Matmul::flops_formula() const {
 Expected Matmul::reference(const OperandReader& inputs, Count piece) const {
   Expected expected{.operand = kY, .row = piece / n, .first_col = piece % n};
   const Count entry = expected.row / m;
-  const std::vector<float> x = inputs.row(kX, expected.row);
-  const std::vector<float> w = inputs.row(kWeights, entry * n + expected.first_col);
-  double value = bias ? inputs.row(kBias, entry)[expected.first_col] : 0;
+  expect_product(inputs.row(kX, expected.row), inputs.row(kWeights, entry * n + expected.first_col),
+                 bias ? inputs.row(kBias, entry)[expected.first_col] : 0, weights, dtype, expected);
+  return expected;
+}
+
+void expect_product(std::span<const float> x, std::span<const float> w, double bias,
+                    ElementType weights, ElementType dtype, Expected& expected) {
+  double value = bias;
   double magnitude = std::abs(value);
-  for (Count i = 0; i < k; ++i) {
+  for (std::size_t i = 0; i < x.size(); ++i) {
     const double term = double{x[i]} * w[i];
     value += term;
     magnitude += std::abs(term);
   }
-  expected.add(value, summation_error(k) * magnitude + storage_error(dtype, value) +
-                          (is_quantized(weights) ? quantized_error(x, w) : 0));
-  return expected;
+  const double error = summation_error(std::ssize(x)) * magnitude +
+                       (is_quantized(weights) ? quantized_error(x, w) : 0);
+  expected.add(value, stored_bound(dtype, value, error));
 }
 
 }  // namespace rooftree

@@ -25,6 +25,8 @@ struct Matmul {
   bool narrow = false;                     // see Arithmetic
   std::optional<ElementType> x_type = {};  // where x is not stored as `dtype`
 
+  ElementType stored_weights() const { return with_scales_for(weights, dtype); }
+
   std::vector<Field> fields();
   void validate() const;
   std::vector<Operand> operands() const;
@@ -34,5 +36,9 @@ struct Matmul {
   Pieces pieces() const { return {product(batch, m, n), 2 * k}; }
   Expected reference(const OperandReader& inputs, Count piece) const;
 };
+
+// Adds bias + x . w to `expected`, with the bound that any product has for these types.
+void expect_product(std::span<const float> x, std::span<const float> w, double bias,
+                    ElementType weights, ElementType dtype, Expected& expected);
 
 }  // namespace rooftree

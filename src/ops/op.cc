@@ -66,7 +66,8 @@ Arithmetic arithmetic_of(const Op& op) {
 }
 
 std::string precision_of(const Op& op) {
-  if (std::holds_alternative<Matmul>(op) && is_quantized(arithmetic_of(op).stored)) {
+  if ((std::holds_alternative<Matmul>(op) || std::holds_alternative<GatherMatmul>(op)) &&
+      is_quantized(arithmetic_of(op).stored)) {
     return fmt::format("activations rounded to 8 bits in blocks of {}, f32 sums",
                        Matmul::kActivationBlock);
   }

@@ -4,6 +4,7 @@
 #include <variant>
 #include <vector>
 
+#include "ops/affine.h"
 #include "ops/attention.h"
 #include "ops/custom.h"
 #include "ops/elementwise.h"
@@ -23,8 +24,8 @@ namespace rooftree {
 // Every operator. A new one is its own files and its name here.
 using Op = std::variant<Matmul, Attention, RmsNorm, Rope, Swiglu, Add, Embedding, KvStore,
                         GatherMatmul, Route, Combine, LayerNorm, Geglu, SigmoidGate, Gelu, Relu2,
-                        Softcap, CausalConv, DeltaRule, MambaScan, Softmax, AddRmsNorm, Pointwise,
-                        Copy, Reduce, Custom, Opaque>;
+                        Softcap, CausalConv, DeltaRule, MambaScan, Softmax, Logsumexp, CrossEntropy,
+                        AddRmsNorm, Quantize, Dequantize, Pointwise, Copy, Reduce, Custom, Opaque>;
 
 struct Cost {
   Count flops = 0;

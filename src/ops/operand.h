@@ -25,6 +25,13 @@ inline bool is_cache(Role role) { return role == Role::kKeys || role == Role::kV
 
 enum class Access { kRead, kWrite };
 
+// What seeded ids are drawn from. Those of one row differ.
+struct IdRange {
+  Count limit = 0;
+  Count distinct = 0;   // exactly so many occur; 0 leaves it to chance
+  bool sorted = false;  // where a row has one id
+};
+
 struct Operand {
   std::string_view name;
   Role role = Role::kActivation;
@@ -33,7 +40,13 @@ struct Operand {
   Count bytes = 0;  // the least that any implementation must move
   Count slabs = 1;
   double rows_needed = 0;  // a fraction where it is an expected value
+  IdRange ids = {};
 
+  static Operand indices(std::string_view name, Role role, Count rows, Count cols, IdRange range) {
+    Operand operand = whole(name, role, Access::kRead, {ElementType::kI32, rows, cols});
+    operand.ids = range;
+    return operand;
+  }
   // An operand that is needed in full.
   static Operand whole(std::string_view name, Role role, Access access, TensorSpec spec,
                        Count slabs = 1) {
@@ -61,7 +74,8 @@ struct Arithmetic {
   bool narrow = false;                     // the activations are rounded to the stored type's width
 };
 
-// Gives a reference its inputs, whatever their layout. Every stored value is exact in f32.
+// Gives a reference its inputs, whatever their layout. Every stored value is exact in f32, and i8
+// stands for unsigned bytes.
 class OperandReader {
  public:
   virtual ~OperandReader() = default;

@@ -2,9 +2,30 @@
 
 #include <fmt/format.h>
 
+#include "base/convert.h"
 #include "ops/rounding.h"
 
 namespace rooftree {
+namespace {
+
+Expected expect_norm(const RmsNorm& op, const std::vector<float>& x, const OperandReader& inputs,
+                     Count row) {
+  const std::vector<float> gains =
+      op.gain ? inputs.row(RmsNorm::kGain, 0) : std::vector<float>(op.cols, 1);
+  double squares = 0;
+  for (const float value : x) squares += double{value} * value;
+  const double root = std::sqrt(squares / static_cast<double>(op.cols) + op.eps);
+  Expected expected{.operand = RmsNorm::kY, .row = row};
+  for (Count i = 0; i < op.cols; ++i) {
+    const double value = x[i] / root * gains[i];
+    expected.add(value,
+                 stored_bound(op.dtype, value,
+                              (summation_error(op.cols) / 2 + 6 * kF32Roundoff) * std::abs(value)));
+  }
+  return expected;
+}
+
+}  // namespace
 
 std::vector<Field> RmsNorm::fields() {
   return {{"rows", &rows, Field::kRequired},
@@ -28,18 +49,7 @@ std::string RmsNorm::flops_formula() const {
 }
 
 Expected RmsNorm::reference(const OperandReader& inputs, Count piece) const {
-  const std::vector<float> x = inputs.row(kX, piece);
-  const std::vector<float> gains = inputs.row(kGain, 0);
-  double squares = 0;
-  for (const float value : x) squares += double{value} * value;
-  const double root = std::sqrt(squares / static_cast<double>(cols) + eps);
-  Expected expected{.operand = kY, .row = piece};
-  for (Count i = 0; i < cols; ++i) {
-    const double value = x[i] / root * (gain ? gains[i] : 1);
-    expected.add(value, (summation_error(cols) / 2 + 6 * kF32Roundoff) * std::abs(value) +
-                            storage_error(dtype, value));
-  }
-  return expected;
+  return expect_norm(*this, inputs.row(kX, piece), inputs, piece);
 }
 
 std::vector<Operand> AddRmsNorm::operands() const {
@@ -47,6 +57,23 @@ std::vector<Operand> AddRmsNorm::operands() const {
   const TensorSpec spec = list[RmsNorm::kX].spec;
   list.insert(list.end(), {Operand::input("residual", spec), Operand::output("sum", spec)});
   return list;
+}
+
+Expected AddRmsNorm::reference(const OperandReader& inputs, Count piece) const {
+  const Count row = piece / 2;
+  std::vector<float> sums = inputs.row(kX, row);
+  const std::vector<float> residual = inputs.row(kResidual, row);
+  Expected expected{.operand = kSum, .row = row};
+  for (Count i = 0; i < norm.cols; ++i) {
+    const double value = double{sums[i]} + residual[i];
+    expected.add(value, stored_bound(norm.dtype, value, kF32Roundoff * std::abs(value)));
+    sums[i] += residual[i];
+  }
+  if (piece % 2 == 0) return expected;
+  std::vector<std::byte> stored(TensorSpec{norm.dtype, 1, norm.cols}.bytes());
+  encode(norm.dtype, sums, stored.data());
+  decode(norm.dtype, stored.data(), sums);
+  return expect_norm(norm, sums, inputs, row);
 }
 
 }  // namespace rooftree

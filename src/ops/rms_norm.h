@@ -26,9 +26,10 @@ struct RmsNorm {
   Expected reference(const OperandReader& inputs, Count piece) const;
 };
 
-// sum = x + residual, and y = its RMS norm. Both are results.
+// sum = x + residual, and y = the RMS norm of that sum as it is stored. Both are results.
 struct AddRmsNorm {
   static constexpr std::string_view kName = "add_rms_norm";
+  enum OperandIndex { kX, kGain, kY, kResidual, kSum };
 
   RmsNorm norm;
 
@@ -36,6 +37,8 @@ struct AddRmsNorm {
   std::vector<Operand> operands() const;
   Count flops() const { return sum(norm.flops(), product(norm.rows, norm.cols)); }
   std::string flops_formula() const { return norm.flops_formula() + " + rows x cols"; }
+  Pieces pieces() const { return {product(2, norm.rows), 3 * norm.cols}; }
+  Expected reference(const OperandReader& inputs, Count piece) const;
 };
 
 }  // namespace rooftree

@@ -6,8 +6,6 @@
 namespace rooftree {
 namespace {
 
-constexpr double kUsualRopeBase = 10000;
-
 // Counts each buffer once, at the most that any one use touches of it.
 class Footprint {
  public:
@@ -62,9 +60,9 @@ Workload workload_of(const Op& op) {
     Buffer buffer{std::string(operand.name), operand.role, operand.spec, operand.slabs};
     // A head too large for any kernel is still priced, and needs no table for that.
     if (operand.role == Role::kFrequencies && operand.spec.cols <= kMiB) {
-      buffer.constant = rope_frequencies(2 * operand.spec.cols, kUsualRopeBase);
+      buffer.constant = std::get<Rope>(op).own_frequencies();
     }
-    if (operand.role == Role::kTokenIds) buffer.id_limit = std::get<Embedding>(op).vocabulary;
+    buffer.ids = operand.ids;
     workload.buffers.push_back(std::move(buffer));
   }
   workload.calls.push_back(std::move(call));

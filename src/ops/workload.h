@@ -9,6 +9,12 @@
 
 namespace rooftree {
 
+// Rows of a WeightSource's tensor.
+struct SourceRows {
+  std::string tensor;
+  Range rows = {};  // empty for all
+};
+
 // A tensor that calls read or write.
 struct Buffer {
   std::string name;
@@ -16,11 +22,13 @@ struct Buffer {
   TensorSpec spec;
   Count slabs = 1;
   // Tensors of a WeightSource whose values, one after another, fill the buffer.
-  std::vector<std::string> sources = {};
+  std::vector<SourceRows> sources = {};
   // Or the values themselves. With neither, the buffer holds seeded values.
   std::vector<float> constant = {};
-  // Token ids are below this.
-  Count id_limit = 0;
+  IdRange ids = {};
+  // A vector's stored values v become v * factor + addend.
+  float factor = 1;
+  float addend = 0;
 };
 
 // Where an operand lies in a buffer, in elements. With a `width`, the operand breaks after every
@@ -36,6 +44,7 @@ struct Call {
   std::string label;
   Op op;
   std::vector<Binding> bindings;  // one per operand
+  Count first_token = 0;          // of the step's; later where the call sees only the last
 };
 
 // One step: calls that run in order.

@@ -23,7 +23,9 @@ struct Verification {
 // One call's.
 struct Scratch {
   NamedCounts regions;
-  std::optional<Count> measured_bytes;
+  std::optional<Count> measured_bytes;  // that the kernel wrote
+  // The most that the device's allocator held beyond the operands, guard bands included.
+  std::optional<Count> allocator_peak_bytes = {};
 
   Count planned_bytes() const;
 };
@@ -54,6 +56,7 @@ struct Row {
   // Tells it from other rows of its name, where they are not to be shown as one group.
   std::string detail = {};
   std::optional<OwnKernel> own_kernel = {};
+  std::vector<double> stage_seconds = {};  // as stage_traffic, where they were timed
 
   std::string title() const { return detail.empty() ? name : name + " " + detail; }
 };

@@ -103,11 +103,15 @@ Row read_row(const JsonValue& json) {
   row.settings = read_counts(json, "settings");
   for (const JsonValue& stage : json.at("stages").items()) {
     row.stage_traffic.emplace_back(stage.at("name").string(), stage.at("traffic_bytes").count());
+    if (const auto seconds = stage.find("seconds"))
+      row.stage_seconds.push_back(seconds->non_negative());
   }
   if (const JsonValue scratch = json.at("scratch"); scratch.find("planned_bytes")) {
     row.scratch = {read_counts(scratch, "regions"), {}};
     if (const auto measured = scratch.find("measured_bytes"))
       row.scratch->measured_bytes = measured->count();
+    if (const auto peak = scratch.find("allocator_peak_bytes"))
+      row.scratch->allocator_peak_bytes = peak->count();
   }
   if (const auto check = json.find("verification")) {
     row.verification = {json.at("verified").boolean(),
@@ -180,18 +184,24 @@ JsonOutput evidence_to_json(const Row& row) {
       reuse.emplace_back(operands[i].name, row.reuse_bytes[i]);
   }
   const Scratch scratch = row.scratch.value_or(Scratch());
-  const auto stage = [](const auto& entry) {
-    return JsonOutput{{"name", entry.first}, {"traffic_bytes", entry.second}};
-  };
+  JsonOutput stages = JsonOutput::array();
+  for (const auto& [name, bytes] : row.stage_traffic) {
+    JsonOutput stage{{"name", name}, {"traffic_bytes", bytes}};
+    if (stages.size() < row.stage_seconds.size())
+      stage["seconds"] = row.stage_seconds[stages.size()];
+    stages.push_back(std::move(stage));
+  }
+  JsonOutput memory{
+      {"planned_bytes", row.scratch ? JsonOutput(scratch.planned_bytes()) : JsonOutput()},
+      {"measured_bytes", or_null(scratch.measured_bytes)},
+      {"regions", to_json(scratch.regions)}};
+  if (scratch.allocator_peak_bytes) memory["allocator_peak_bytes"] = *scratch.allocator_peak_bytes;
   return {{"verified", row.verification ? JsonOutput(row.verification->passed) : JsonOutput()},
           {"verification", object_or_null(row.verification)},
-          {"scratch",
-           {{"planned_bytes", row.scratch ? JsonOutput(scratch.planned_bytes()) : JsonOutput()},
-            {"measured_bytes", or_null(scratch.measured_bytes)},
-            {"regions", to_json(scratch.regions)}}},
+          {"scratch", memory},
           {"refusal", row.kernel ? JsonOutput() : JsonOutput(row.refusal)},
           {"settings", to_json(row.settings)},
-          {"stages", list_of(row.stage_traffic, stage)},
+          {"stages", stages},
           {"reuse_distance_bytes", to_json(reuse)},
           {"rooftree_kernel", object_or_null(row.own_kernel)},
           {"samples_seconds", row.samples}};
@@ -231,7 +241,7 @@ Profile profile_from_json(const JsonValue& report) {
     profile.rows.push_back(read_row(row));
     const bool timed = !profile.rows.back().samples.empty();
     if (timed == profile.rows.front().samples.empty() ||
-        (timed && profile.samples.empty() && (profile.step || !profile.is_foreign()))) {
+        (timed && profile.samples.empty() && profile.step)) {
       row.at("samples_seconds").refuse("the step and all of its rows have samples, or no row has");
     }
   }

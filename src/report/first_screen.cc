@@ -13,7 +13,9 @@ namespace {
 // With more of the time uncounted than this, the percent of optimal is only a lower limit.
 constexpr double kNotableShare = 0.01;
 
-bool is_one_operator(const Profile& profile) { return !profile.step && !profile.is_foreign(); }
+bool is_one_operator(const Profile& profile) {
+  return !profile.step && !profile.is_foreign() && profile.rows.size() == 1;
+}
 
 std::string step_headline(const Assessment& assessment) {
   const StepSummary& step = *assessment.profile.step;
@@ -59,25 +61,6 @@ Paragraph headline(const Assessment& assessment) {
         fmt::format(": {}{} of optimal", is_partial ? "at least " : "", format_percent(percent));
   }
   return {text.ends_with('.') ? text : text + ".", true};
-}
-
-Paragraph subject(const Profile& profile) {
-  std::string text = profile.engine;
-  if (profile.model) {
-    text += fmt::format(", {} {}", profile.model->name, profile.model->weights);
-    if (!profile.model->kv.empty()) text += fmt::format(", {} KV", profile.model->kv);
-  } else if (profile.cache_state != "steady") {
-    text += profile.cache_state == "hot" ? ", hot buffers" : ", cold buffers";
-  }
-  if (!profile.device.empty()) text += " | " + device_label(profile);
-  return {profile.isa.empty() ? text : text + ", " + profile.isa};
-}
-
-std::string rate_cell(const Totals& totals, const std::optional<Floor>& floor) {
-  if (floor && floor->bound == "compute")
-    return format_compute_rate(*floor->compute_roof, *totals.flops_per_second());
-  if (totals.has_bytes) return format_si(*totals.bytes_per_second(), "B/s");
-  return totals.has_flops ? format_si(*totals.flops_per_second(), "FLOP/s") : "";
 }
 
 Table group_table(const Assessment& assessment) {
@@ -150,12 +133,18 @@ Section operator_facts(const Assessment& assessment) {
       scratch += fmt::format(" ({})", list_bytes(row.scratch->regions));
     if (row.scratch->measured_bytes)
       scratch += fmt::format(", {} used", with_commas(*row.scratch->measured_bytes));
+    if (const auto peak = row.scratch->allocator_peak_bytes)
+      scratch += fmt::format(", allocator's peak {}", with_commas(*peak));
     add("scratch", scratch);
   }
   if (judged.traffic_bytes) {
     add("traffic", fmt::format("{} bytes planned ({})", with_commas(*judged.traffic_bytes),
                                list_bytes(row.stage_traffic)));
   }
+  std::vector<std::string> stages;
+  for (std::size_t i = 0; i < row.stage_seconds.size(); ++i)
+    stages.push_back(row.stage_traffic[i].first + " " + format_seconds(row.stage_seconds[i]));
+  if (!stages.empty()) add("stages", fmt::to_string(fmt::join(stages, ", ")));
   if (const auto& check = row.verification) {
     add("verified",
         fmt::format("{}: {} values against float64; precision: {}", check->passed ? "yes" : "NO",
@@ -197,9 +186,28 @@ std::optional<Paragraph> read_limit(const Assessment& assessment) {
 
 }  // namespace
 
+Paragraph subject_of(const Profile& profile) {
+  std::string text = profile.engine;
+  if (profile.model) {
+    text += fmt::format(", {} {}", profile.model->name, profile.model->weights);
+    if (!profile.model->kv.empty()) text += fmt::format(", {} KV", profile.model->kv);
+  } else if (profile.cache_state != "steady") {
+    text += profile.cache_state == "hot" ? ", hot buffers" : ", cold buffers";
+  }
+  if (!profile.device.empty()) text += " | " + device_label(profile);
+  return {profile.isa.empty() ? text : text + ", " + profile.isa};
+}
+
+std::string rate_cell(const Totals& totals, const std::optional<Floor>& floor) {
+  if (floor && floor->bound == "compute")
+    return format_compute_rate(*floor->compute_roof, *totals.flops_per_second());
+  if (totals.has_bytes) return format_si(*totals.bytes_per_second(), "B/s");
+  return totals.has_flops ? format_si(*totals.flops_per_second(), "FLOP/s") : "";
+}
+
 Page first_screen(const Assessment& assessment, const Detail& detail) {
   const bool timed = assessment.total.seconds.has_value();
-  Page page{{headline(assessment), subject(assessment.profile)}};
+  Page page{{headline(assessment), subject_of(assessment.profile)}};
   if (assessment.machine) page.back().emplace_back(roofs_used(assessment));
   if (detail.wide) {
     page.push_back({wide_table(assessment)});

@@ -14,7 +14,10 @@ Page first_screen(const Assessment& assessment, const Detail& detail);
 // The same for a step whose operators were only counted: the floor, and where its limits lie.
 Page floor_screen(const Assessment& assessment, const Detail& detail);
 
-// One of those two, and the explanation if it is asked for.
+// One line for each shape, kernel and tuning that `bench` timed.
+Page bench_sweep_screen(const Assessment& assessment, const Detail& detail);
+
+// One of those, and the explanation if it is asked for.
 Page page_of(const Assessment& assessment, const Detail& detail);
 
 // The same with its charts, and a table of every row.
@@ -38,6 +41,10 @@ inline constexpr std::size_t kMostGroups = 10;  // on either screen
 // Only the roofs that some row was held to.
 std::set<std::string> names_of_roofs_used(const Assessment& assessment);
 Paragraph roofs_used(const Assessment& assessment);
+// The engine, the model or the buffers' state, and the device.
+Paragraph subject_of(const Profile& profile);
+// FLOP/s where they bind, and otherwise bytes.
+std::string rate_cell(const Totals& totals, const std::optional<Floor>& floor);
 // "2 x NVIDIA H200", or a processor and its threads.
 std::string device_label(const Profile& profile);
 

@@ -94,7 +94,10 @@ std::string step_title(const Profile& profile) {
 Page page_of(const Assessment& assessment, const Detail& detail) {
   const bool only_counted =
       assessment.profile.model && assessment.profile.step && !assessment.has_row_times();
-  Page page = only_counted ? floor_screen(assessment, detail) : first_screen(assessment, detail);
+  const bool is_sweep = assessment.profile.command == "bench" && assessment.rows.size() > 1;
+  Page page = is_sweep       ? bench_sweep_screen(assessment, detail)
+              : only_counted ? floor_screen(assessment, detail)
+                             : first_screen(assessment, detail);
   if (detail.explain) {
     for (Section& section : explanation(assessment)) page.push_back(std::move(section));
   }

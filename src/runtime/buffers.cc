@@ -54,7 +54,8 @@ View BufferSet::view(const Binding& binding) const {
                   TensorSpec{buffer.spec.type, 1, binding.offset}.bytes(),
           .width = binding.width,
           .stride = binding.stride,
-          .capacity = buffer.spec.rows / buffer.slabs};
+          .capacity = buffer.spec.rows / buffer.slabs,
+          .element_bytes = info(buffer.spec.type).block_bytes};
 }
 
 void BufferSet::replicate() {
@@ -71,13 +72,15 @@ std::vector<float> read_row(const Operand& operand, const View& view, Count row)
   } else if (is_cache(operand.role)) {
     const cpu::KvLayout layout(operand.role, spec.type, spec.cols, view.capacity);
     const Count positions = spec.rows / operand.slabs;
-    const std::byte* first = view.data + layout.offset(row / positions, row % positions);
-    for (Count i = 0; i < spec.cols; ++i)
-      decode(spec.type, first + i * layout.step(), {&values[i], 1});
-  } else if (operand.role == Role::kTokenIds) {
-    values[0] = static_cast<float>(view.as<std::int32_t>()[row]);
+    layout.read(view.data, row / positions, row % positions, values);
+  } else if (spec.type == ElementType::kI32) {
+    std::copy_n(reinterpret_cast<const std::int32_t*>(view.at(row, spec.cols)), spec.cols,
+                values.begin());
+  } else if (spec.type == ElementType::kI8) {
+    std::copy_n(reinterpret_cast<const std::uint8_t*>(view.at(row, spec.cols)), spec.cols,
+                values.begin());
   } else {
-    std::copy_n(view.row(row, spec.cols), spec.cols, values.begin());
+    decode(spec.type, view.at(row, spec.cols), values);
   }
   return values;
 }

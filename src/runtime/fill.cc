@@ -30,7 +30,8 @@ class Filler {
     if (buffer_.role == Role::kMatrix)
       return buffer_.sources.empty() ? seed_matrix() : load_matrix();
     if (!buffer_.sources.empty()) return load_vector();
-    if (buffer_.role == Role::kTokenIds) return seed_ids();
+    if (buffer_.ids.limit > 0) return seed_ids();
+    if (!is_convertible(spec_.type)) return seed_bytes();
     if (buffer_.role != Role::kKeys && buffer_.role != Role::kValues) return seed_plain();
     if (options_.seed_cache) seed_cache();
   }
@@ -79,31 +80,43 @@ class Filler {
   void seed_cache() const {
     const cpu::KvLayout layout(buffer_.role, spec_.type, spec_.cols, view_.capacity);
     for_rows({0, spec_.rows}, [&](Count row, RowSpace& space) {
-      const std::byte* stored = seeded_row(row, 0, kUnitVarianceRadius, space);
-      std::byte* to = view_.data + layout.offset(row / view_.capacity, row % view_.capacity);
-      for (Count i = 0; i < spec_.cols; ++i) {
-        std::memcpy(to + i * layout.step(), stored + i * layout.element_bytes,
-                    layout.element_bytes);
-      }
+      fill_uniform(random_bits(stream_, static_cast<std::uint32_t>(row)), 0, kUnitVarianceRadius,
+                   space.values);
+      layout.write(space.values, row / view_.capacity, row % view_.capacity, 0, view_.data);
     });
   }
 
+  void seed_bytes() const {
+    for (Count i = 0; i < spec_.bytes(); ++i)
+      view_.data[i] = static_cast<std::byte>(random_bits(stream_, static_cast<std::uint32_t>(i)));
+  }
+
   void seed_ids() const {
-    for (Count i = 0; i < spec_.rows; ++i) {
-      view_.as<std::int32_t>()[i] = static_cast<std::int32_t>(
-          random_bits(stream_, static_cast<std::uint32_t>(i)) % buffer_.id_limit);
+    const IdRange& range = buffer_.ids;
+    const std::span ids(view_.as<std::int32_t>(), spec_.elements());
+    std::uint32_t draws = 0;
+    for (auto id = ids.begin(); id != ids.end(); ++id) {
+      const Count index = id - ids.begin();
+      const auto row = id - index % spec_.cols;
+      do {
+        *id = static_cast<std::int32_t>(range.distinct > 0
+                                            ? index % range.distinct * range.limit / range.distinct
+                                            : random_bits(stream_, draws++) % range.limit);
+      } while (std::find(row, id, *id) != id);
     }
+    if (range.sorted && spec_.cols == 1) std::sort(ids.begin(), ids.end());
   }
 
   void load_matrix() const {
     const cpu::PanelLayout layout(spec_, buffer_.slabs);
     Count first_row = 0;
-    for (const std::string& name : buffer_.sources) {
-      const StoredTensor tensor = options_.source->tensor(name);
+    for (const SourceRows& source : buffer_.sources) {
+      const StoredTensor tensor = options_.source->tensor(source.tensor);
+      const Range rows = source.rows.size() > 0 ? source.rows : Range{0, tensor.spec.rows};
       const Count row_bytes = tensor.spec.row_bytes();
       const Count slice_rows = round_up(ceil_div(kSliceBytes, row_bytes), cpu::kKvBlock);
-      for (Count slice = 0; slice < tensor.spec.rows; slice += slice_rows) {
-        const Count end = std::min(tensor.spec.rows, slice + slice_rows);
+      for (Count slice = rows.begin; slice < rows.end; slice += slice_rows) {
+        const Count end = std::min(rows.end, slice + slice_rows);
         for_rows({slice, end}, [&](Count row, RowSpace& space) {
           const std::byte* stored = tensor.data + row * row_bytes;
           if (tensor.spec.type != spec_.type) {
@@ -111,21 +124,23 @@ class Filler {
             encode(spec_.type, space.values, space.stored.data());
             stored = space.stored.data();
           }
-          layout.pack_row(stored, first_row + row, view_.data);
+          layout.pack_row(stored, first_row + row - rows.begin, view_.data);
         });
         options_.source->release({tensor.data + slice * row_bytes, tensor.data + end * row_bytes});
       }
-      first_row += tensor.spec.rows;
+      first_row += rows.size();
     }
   }
 
   void load_vector() const {
     auto* to = view_.as<float>();
-    for (const std::string& name : buffer_.sources) {
-      const StoredTensor tensor = options_.source->tensor(name);
-      decode(tensor.spec.type, tensor.data, {to, to + tensor.spec.elements()});
+    for (const SourceRows& source : buffer_.sources) {
+      const StoredTensor tensor = options_.source->tensor(source.tensor);
+      const std::span values(to, tensor.spec.elements());
+      decode(tensor.spec.type, tensor.data, values);
+      for (float& value : values) value = value * buffer_.factor + buffer_.addend;
       options_.source->release({tensor.data, tensor.data + tensor.spec.bytes()});
-      to += tensor.spec.elements();
+      to += values.size();
     }
   }
 

@@ -66,10 +66,12 @@ void require_memory(const PlannedStep& step, const Device& device) {
   if (needed <= available) return;
   reject(
       "this needs {} of memory (weights {}, KV cache {}, activations {}, scratch {}), and {} is "
-      "available",
+      "available{}",
       format_bytes(needed), format_bytes(bytes.weights), format_bytes(bytes.kv_cache),
-      format_bytes(bytes.activations), format_bytes(step.scratch_extent()),
-      format_bytes(available));
+      format_bytes(bytes.activations), format_bytes(step.scratch_extent()), format_bytes(available),
+      step.workload.calls.size() > 1 ? ". `rooftree floor` counts a model of any size, and "
+                                       "`profile --layers N` runs a part of a preset"
+                                     : "");
 }
 
 Step::Step(PlannedStep planned, const BufferSet& buffers, CpuDevice& device,
@@ -85,8 +87,8 @@ Step::Step(PlannedStep planned, const BufferSet& buffers, CpuDevice& device,
   }
 }
 
-void Step::run_call(std::size_t call) const {
-  plan(call).run({calls()[call].op, plan(call), views_[call], scratch_.get(), pool_, simd_});
+void Step::run_call(std::size_t call, StageClock* clock) const {
+  plan(call).run({calls()[call].op, plan(call), views_[call], scratch_.get(), pool_, simd_, clock});
 }
 
 void Step::run() const {
@@ -94,7 +96,7 @@ void Step::run() const {
 }
 
 void Step::seek(Count position) {
-  for (Call& call : planned_.workload.calls) rooftree::seek(call.op, position);
+  for (Call& call : planned_.workload.calls) rooftree::seek(call.op, position + call.first_token);
 }
 
 void Step::rotate() {

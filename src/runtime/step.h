@@ -39,7 +39,7 @@ class Step {
   std::span<const View> views(std::size_t call) const { return views_[call]; }
   std::byte* scratch() const { return scratch_.get(); }
 
-  void run_call(std::size_t call) const;
+  void run_call(std::size_t call, StageClock* clock = nullptr) const;
   void run() const;
 
   // Puts the step's first token at `position`. No plan depends on the position.

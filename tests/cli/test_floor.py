@@ -364,7 +364,7 @@ def test_a_bad_config_names_its_field(tmp_path, preset, change, words):
         ("floor llama-3.1-8b --tokens-per-second 9,5", "9,5"),
         ("floor llama-3.1-8b --weights Q4_K_M", "bpw"),
         ("floor llama-3.1-8b --machine h100", "h100-pcie, h100-sxm"),
-        ("profile gemma-4-31b", "rooftree floor"),
+        ("profile deepseek-v3", "rooftree floor"),
     ],
 )
 def test_bad_arguments(arguments, words):

@@ -6,7 +6,15 @@ import pytest
 
 import numpy_decoder
 from gguf_export import Type, write_gguf
-from program import QUICK, document, generate, relative_error, warning_codes, worst_relative_error
+from program import (
+    DATA,
+    QUICK,
+    document,
+    generate,
+    relative_error,
+    warning_codes,
+    worst_relative_error,
+)
 from tiny_models import FAMILIES, seeded_prompt, tiny_model, write_folder
 
 PROMPT = seeded_prompt(75)
@@ -14,11 +22,17 @@ F32_ERROR = 1e-4
 ISAS = document("roofs", "--list")["devices"][0]["instruction_sets"]
 
 
-def random_q6_k(shape):
-    """The gguf package decodes this type but cannot encode it. A block ends in its f16 scale."""
+# The gguf package decodes these but cannot encode them. Where each block has its f16 scales:
+SCALES_AT = {Type.Q4_K: (0, 2), Type.Q5_K: (0, 2), Type.Q6_K: (208,)}
+BLOCK_TYPES = [Type.Q8_0, Type.Q4_0, Type.Q4_1, Type.Q5_0, Type.Q5_1, Type.MXFP4, *SCALES_AT]
+
+
+def random_blocks(shape, kind):
     random = np.random.default_rng(shape)
-    blocks = random.integers(256, size=(shape[0], shape[1] // 256, 210), dtype=np.uint8)
-    blocks[..., 208:] = np.array([5e-5], np.float16).view(np.uint8)
+    size = (shape[0], shape[1] // 256, gguf.GGML_QUANT_SIZES[kind][1])
+    blocks = random.integers(256, size=size, dtype=np.uint8)
+    for at, scale in zip(SCALES_AT[kind], (5e-5, 4e-4), strict=False):
+        blocks[..., at : at + 2] = np.array([scale], np.float16).view(np.uint8)
     return blocks.reshape(shape[0], -1)
 
 
@@ -26,8 +40,8 @@ def stored_as(tensors, type_of):
     """The tensors for a file, their types, and the values that those stand for."""
     types = {name: type_of(name) for name, values in tensors.items() if values.ndim == 2}
     stored = {
-        name: random_q6_k(tensors[name].shape)
-        if kind == Type.Q6_K
+        name: random_blocks(tensors[name].shape, kind)
+        if kind in SCALES_AT
         else gguf.quantize(tensors[name], kind)
         for name, kind in types.items()
     }
@@ -77,9 +91,7 @@ def test_16_bit_weights(tmp_path, kind):
     assert worst_relative_error(logits, numpy_decoder.logits(config, values, PROMPT)) < F32_ERROR
 
 
-@pytest.mark.parametrize(
-    "kind", [Type.Q8_0, Type.Q4_0, Type.Q4_1, Type.Q6_K], ids=lambda kind: kind.name
-)
+@pytest.mark.parametrize("kind", BLOCK_TYPES, ids=lambda kind: kind.name)
 def test_blocks_decode_as_the_gguf_package_does(tmp_path, kind):
     # With empty layers and an identity for a head, the logits are the normed embedding rows.
     config, tensors = tiny_model(hidden_size=256, vocab_size=256, num_attention_heads=4)
@@ -116,13 +128,55 @@ def test_a_q4_0_file_with_the_other_types_that_such_files_hold(tmp_path):
     assert "weights_not_converted" in warning_codes(report)
 
 
-@pytest.mark.parametrize("kind", ["F16", "BF16", "Q8_0", "Q4_0", "Q4_1"])
+@pytest.mark.parametrize("kind", ["F16", "BF16", "Q8_0", "Q4_0", "Q4_1", "Q5_0", "Q5_1", "MXFP4"])
 def test_converting_at_load_equals_a_file_converted_by_the_gguf_package(tmp_path, kind):
     config, tensors = tiny_model("qwen2")
     stored, types, _ = stored_as(tensors, lambda _: Type[kind])
     converted, _ = generate(write_folder(tmp_path, config, tensors), PROMPT, "--weights", kind)
     from_file, _ = generate(write_gguf(tmp_path / "m.gguf", config, stored, types), PROMPT)
     assert np.array_equal(converted, from_file)
+
+
+def rounded_in_groups(values, bits, group):
+    """To the nearest of 2^bits levels between each group's smallest and largest value."""
+    groups = values.reshape(-1, group)
+    low, step = groups.min(1, keepdims=True), np.ptp(groups, 1, keepdims=True) / (2**bits - 1)
+    return (np.round((groups - low) / step) * step + low).reshape(values.shape)
+
+
+@pytest.mark.parametrize(
+    ("kind", "bits", "group"), [("q4_K", 4, 32), ("q5_K", 5, 32), ("affine4_g64", 4, 64)]
+)
+def test_converting_at_load_loses_as_much_as_plain_rounding(tmp_path, kind, bits, group):
+    config, tensors = tiny_model(hidden_size=256, intermediate_size=256, num_attention_heads=4)
+    rounded = {
+        name: rounded_in_groups(values, bits, group) if values.ndim == 2 else values
+        for name, values in tensors.items()
+    }
+    exact = numpy_decoder.logits(config, tensors, PROMPT)
+    expected = relative_error(numpy_decoder.logits(config, rounded, PROMPT), exact)
+    logits, _ = generate(write_folder(tmp_path, config, tensors), PROMPT, "--weights", kind)
+    # A bit more or less would halve or double the error.
+    assert relative_error(logits, exact) == pytest.approx(expected, rel=0.25)
+
+
+@pytest.mark.parametrize(
+    ("option", "bound"), [("--weights=affine8_g32", 0.05), ("--kv=q8_0", 0.03)]
+)
+def test_eight_bits_stay_near_the_floats(tmp_path, option, bound):
+    config, tensors = tiny_model(hidden_size=256, intermediate_size=256, num_attention_heads=4)
+    logits, _ = generate(write_folder(tmp_path, config, tensors), PROMPT, option)
+    assert 1e-3 < relative_error(logits, numpy_decoder.logits(config, tensors, PROMPT)) < bound
+
+
+@pytest.mark.parametrize(
+    "family", ["mixtral", "qwen3-moe", "gemma2", "gemma3", "gemma4-edge", "gemma4-moe"]
+)
+def test_experts_and_gemma_run_verified(family):
+    report = document(
+        "profile", DATA / f"families/{family}.json", "--phase=prefill", "--context=20", *QUICK
+    )
+    assert all(row["verified"] for row in report["rows"])
 
 
 def test_threads_do_not_change_a_bit(tmp_path):

@@ -56,9 +56,10 @@ def test_every_row_can_be_pasted_into_bench(tmp_path):
 
 
 def test_plan_prices_what_no_kernel_runs():
-    report = document("plan", "matmul", "m=1", "n=4096", "k=14336", "weights=Q4_k")
+    report = document("plan", "matmul", "m=1", "n=4096", "k=14336", "weights=Q3_k")
     (row,) = report["rows"]
-    assert (row["bytes"], row["flops"], row["kernel"]) == (33_103_872, 117_440_512, None)
+    stored = 4096 * 14336 // 256 * 110 + 4 * (4096 + 14336)
+    assert (row["bytes"], row["flops"], row["kernel"]) == (stored, 117_440_512, None)
     assert (row["seconds"], row["floor_seconds"], row["verified"]) == (None, None, None)
     assert warning_codes(report) == {"no_kernel", "no_roofs"}
 

@@ -3,12 +3,10 @@
 #include <random>
 
 #include "kernels/each_isa.h"
+#include "support/kernel_types.h"
 
 namespace rooftree {
 namespace {
-
-constexpr std::array kWeightTypes{"f32", "f16", "bf16", "q8_0", "q4_0", "q4_1", "q6_K"};
-constexpr std::array kCacheTypes{"f32", "f16", "bf16"};
 
 class Conformance : public EachIsa {
  protected:
@@ -44,7 +42,7 @@ class Conformance : public EachIsa {
 
 TEST_P(Conformance, ProductsAtTileEdges) {
   for (const char* type : kWeightTypes) {
-    const Count block = info(parse_element_type(type)).block_values;
+    const Count block = block_of(type);
     for (const int m : {1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 13, 25}) {
       check_every_kernel(fmt::format("matmul m={} n=97 k={} weights={} bias={}", m,
                                      block * (block == 1 ? 37 : 2), type, m % 2));
@@ -59,20 +57,20 @@ TEST_P(Conformance, ProductsAtTileEdges) {
 }
 
 TEST_P(Conformance, ProductsOfSeededShapes) {
-  for (int i = 0; i < 28; ++i) {
+  for (int i = 0; i < 45; ++i) {
     const char* type = kWeightTypes[i % kWeightTypes.size()];
-    const Count block = info(parse_element_type(type)).block_values;
+    const Count block = block_of(type);
     const Count m = draw(1, 30);
     const Count n = draw(1, 140);
-    check_every_kernel(
-        fmt::format("matmul m={} n={} k={} weights={}", m, n, block * draw(1, 512 / block), type));
+    check_every_kernel(fmt::format("matmul m={} n={} k={} weights={} dtype={} bias={}", m, n,
+                                   block * draw(1, 512 / block), type, kFloatTypes[i / 15], i % 2));
   }
 }
 
 // With whole-number activations that reach 127, rounding to 8 bits loses nothing. The result must
 // then be as close as f32 sums allow, which is a thousand times tighter than the general bound.
 TEST_P(Conformance, QuantizedProductsAreExactOnTheGrid) {
-  for (const char* type : {"q8_0", "q4_0", "q4_1", "q6_K"}) {
+  for (const char* type : std::span(kWeightTypes).subspan(3)) {
     for (const int m : {1, 5, 14}) {
       SingleCall call(fmt::format("matmul m={} n=35 k=512 weights={}", m, type), device(),
                       kernels());
@@ -106,7 +104,7 @@ TEST_P(Conformance, ZeroAndNanActivationsSurviveRounding) {
 }
 
 TEST_P(Conformance, AttentionAtBlockEdges) {
-  for (const char* kv : kCacheTypes) {
+  for (const char* kv : kFloatTypes) {
     for (const int tokens : {1, 63, 64, 65, 513, 1100}) {
       check_every_kernel(
           fmt::format("attention tokens={} q_heads=6 kv_heads=2 head_dim=32 kv={}", tokens, kv));
@@ -136,7 +134,7 @@ TEST_P(Conformance, AttentionOfSeededShapes) {
         fmt::format("attention queries={} kv_heads={} tokens={} q_heads={} head_dim={} "
                     "value_dim={} window={} kv={}",
                     queries, kv_heads, sizes[0], sizes[1], sizes[2], sizes[3], sizes[4],
-                    kCacheTypes[i / 3 % 3]));
+                    kFloatTypes[i / 3 % 3]));
   }
 }
 
@@ -157,9 +155,103 @@ TEST_P(Conformance, RowOperators) {
   }
   for (const char* type : kWeightTypes)
     check_every_kernel(fmt::format("embedding tokens=70 vocabulary=45 cols=256 weights={}", type));
-  for (const char* kv : kCacheTypes) {
+  for (const char* kv : kFloatTypes) {
     check_every_kernel(fmt::format(
         "kv_store tokens=70 offset=60 batch=2 kv_heads=2 head_dim=70 value_dim=9 kv={}", kv));
+  }
+}
+
+TEST_P(Conformance, ProductsOfSixteenBitsPastTheirStackPieces) {
+  check_every_kernel("matmul m=8 n=230 k=500 dtype=bf16 bias=1 batch=2");
+  check_every_kernel("matmul m=1 n=1570 k=1600 weights=q4_0 dtype=f16 bias=1");
+  check_every_kernel("matmul m=61 n=70 k=2200 weights=bf16 dtype=f16");
+  check_every_kernel("matmul m=3 n=33 k=70 weights=f16 x_type=f16");
+  check("matmul m=14 n=33 k=2500 bias=1", {"split_k", {{"partitions", 2}}});
+}
+
+TEST_P(Conformance, ExpertsOfSeededShapes) {
+  for (int i = 0; i < 30; ++i) {
+    const char* type = kWeightTypes[i % kWeightTypes.size()];
+    const Count experts = draw(1, 9);
+    const std::array sizes{draw(1, i % 2 == 0 ? 4 : 60), draw(1, 200),
+                           draw(1, std::min<Count>(3, experts)), draw(1, 256 / block_of(type))};
+    check_every_kernel(
+        fmt::format("gather_matmul m={} n={} top_k={} k={} experts={} weights={} sorted={} x={} "
+                    "bias={} dtype={}",
+                    sizes[0], sizes[1], sizes[2], sizes[3] * block_of(type), experts, type, i % 2,
+                    i % 3 == 0 ? "route" : "token", i % 5 == 0, kFloatTypes[i / 10]));
+  }
+  check_every_kernel("gather_matmul m=40 n=33 k=20 experts=64 top_k=2 routed=3");
+  for (const char* dtype : kFloatTypes) {
+    check_every_kernel(fmt::format("route rows=9 experts=130 top_k=8 normalize=0 dtype={}", dtype));
+    check_every_kernel(
+        fmt::format("route rows=9 experts=4 top_k=4 bias=1 bias_as=factor dtype={}", dtype));
+    check_every_kernel(fmt::format("combine rows=3 cols=1100 top_k=3 dtype={}", dtype));
+  }
+}
+
+TEST_P(Conformance, AttentionInEveryForm) {
+  for (int i = 0; i < 24; ++i) {
+    const Count queries = draw(1, i % 2 == 0 ? 3 : 30);
+    const std::array sizes{queries + draw(0, 600), 32 * draw(1, 3), 32 * draw(1, 5),
+                           i % 3 == 0 ? draw(1, 200) : 0};
+    check_every_kernel(
+        fmt::format("attention q_heads=4 kv_heads=2 queries={} tokens={} head_dim={} value_dim={} "
+                    "window={} kv={} dtype={} sinks={} softcap={}",
+                    queries, sizes[0], sizes[1], sizes[2], sizes[3], i % 4 < 2 ? "q8_0" : "f16",
+                    kFloatTypes[i / 8], i % 5 < 2, i % 7 < 3 ? 1.5 : 0));
+  }
+  check_every_kernel(
+      "attention tokens=200 q_heads=8 kv_heads=1 head_dim=512 kv=f32 sinks=1 scale=40");
+  check("attention tokens=70 q_heads=2 kv_heads=1 head_dim=100",
+        {"staged", {{"partitions", 64}, {"value_tile", 48}}});
+}
+
+TEST_P(Conformance, RowOperatorsInEveryType) {
+  for (const char* dtype : kFloatTypes) {
+    for (const Count cols : {Count{1}, Count{17}, Count{64}, draw(65, 3000)}) {
+      for (const char* op :
+           {"rms_norm gain=0", "layer_norm", "add_rms_norm", "softmax", "logsumexp",
+            "cross_entropy", "swiglu", "geglu", "gelu", "add scaled=1", "softcap cap=2"})
+        check_every_kernel(fmt::format("{} rows=3 cols={} dtype={}", op, cols, dtype));
+    }
+    for (const char* form :
+         {"dims=34 pairs=neighbours", "dims=64 base=500 scale=0.25", "frequencies=given"})
+      check_every_kernel(
+          fmt::format("rope tokens=3 heads=2 head_dim=70 offset=900 {} dtype={}", form, dtype));
+    for (const char* weights : {"affine2_g32", "affine4_g128", "affine8_g64"}) {
+      for (const char* op : {"quantize", "dequantize"})
+        check_every_kernel(
+            fmt::format("{} rows=5 cols=384 weights={} dtype={}", op, weights, dtype));
+    }
+    check_every_kernel(fmt::format(
+        "embedding tokens=3 vocabulary=45 cols=1280 weights=q4_K scale=3 dtype={}", dtype));
+    check_every_kernel(fmt::format(
+        "kv_store tokens=9 offset=60 kv_heads=2 head_dim=96 value_dim=32 kv=q8_0 dtype={}", dtype));
+  }
+}
+
+TEST_P(Conformance, RowsThatBypassTheCache) {
+  DeviceDescription small = device().description();
+  small.caches = {{"L1", 64, 64}};
+  for (const char* spec :
+       {"rms_norm rows=9 cols=72", "layer_norm rows=9 cols=64", "softmax rows=9 cols=72",
+        "add_rms_norm rows=9 cols=64", "swiglu rows=9 cols=72", "rope tokens=9 heads=2 head_dim=72",
+        "rope tokens=9 heads=2 head_dim=64 pairs=neighbours"}) {
+    SingleCall call(plan_step(parse_op(spec), small), device(), kernels());
+    EXPECT_EQ(call.step().plan(0).settings.size(), 1U);
+    EXPECT_TRUE(call.verify().verification.passed) << spec;
+  }
+}
+
+TEST_P(Conformance, ExtremeAndOffsetRows) {
+  for (const char* op :
+       {"softmax", "logsumexp", "cross_entropy", "geglu", "softcap", "layer_norm"}) {
+    for (const auto& [first, step] : {std::pair(-150.F, 0.0731F), {3e4F, 0.01F}, {-1e6F, 500.F}}) {
+      SingleCall call(fmt::format("{} rows=1 cols=4001", op), device(), kernels());
+      for (int i = 0; i <= 4000; ++i) call.values(0)[i] = first + static_cast<float>(i) * step;
+      EXPECT_TRUE(call.verify().verification.passed) << op << " from " << first;
+    }
   }
 }
 

@@ -8,6 +8,7 @@
 #include "kernels/cpu/panels.h"
 #include "kernels/cpu/softmax_merge.h"
 #include "ops/spec.h"
+#include "support/kernel_types.h"
 #include "support/refusal.h"
 
 namespace rooftree {
@@ -40,6 +41,29 @@ TEST(Plan, ProductScratch) {
   EXPECT_EQ(plan_of("matmul m=1 n=512 k=4096 weights=q4_0").scratch_bytes(),
             12'288);                                                    // 2 x 128 x 48
   EXPECT_EQ(plan_of("matmul m=13 n=64 k=100").scratch_bytes(), 9'600);  // 24 x 400
+}
+
+TEST(Plan, ScratchOfTheWorkedShapes) {
+  const Plan floats = plan_of("matmul m=512 n=512 k=16384", {"split_k"});
+  EXPECT_EQ(std::pair(floats.settings[0].value, floats.regions[0].bytes),
+            std::pair(Count{4}, Count{4'194'304}));
+  const Plan affine = plan_of("matmul m=64 n=256 k=8192 weights=affine4_g64", {"split_k"});
+  EXPECT_EQ(std::pair(affine.settings[0].value, affine.regions[0].bytes),
+            std::pair(Count{32}, Count{2'097'152}));
+  EXPECT_EQ(plan_of("matmul m=1 n=1024 k=1600 weights=affine4_g64", {"split_k"}).settings[0].value,
+            5);
+  EXPECT_LE(plan_of("gather_matmul m=512 n=512 k=1024 experts=8 weights=affine4_g64 dtype=bf16")
+                .scratch_bytes(),
+            65'536);
+  const Plan staged =
+      plan_of("attention tokens=65536 q_heads=32 kv_heads=4 head_dim=512", {"staged"});
+  EXPECT_EQ(std::pair(staged.regions[0].bytes, staged.regions[1].bytes),
+            std::pair(Count{8'388'608}, Count{1'048'576}));
+  for (const char* op :
+       {"rms_norm", "layer_norm", "add_rms_norm", "softmax", "logsumexp", "cross_entropy"})
+    EXPECT_EQ(plan_of(fmt::format("{} rows=2048 cols=4096 dtype=bf16", op)).scratch_bytes(), 0);
+  EXPECT_EQ(plan_of("rope tokens=1024 heads=32 head_dim=128 dtype=bf16").scratch_bytes(), 0);
+  EXPECT_EQ(plan_of("matmul m=8 n=512 k=16384 dtype=bf16").scratch_bytes(), 0);
 }
 
 TEST(Plan, StreamsFollowTheProcessorUnlessTuned) {
@@ -82,7 +106,7 @@ TEST(Merge, WeighsPartitionsAndSkipsEmptyOnes) {
 
 // References read weights out of the panels, so the panels are held to the files' own layout here.
 TEST(Panels, HoldExactlyTheStoredValues) {
-  for (const char* name : {"f32", "f16", "bf16", "q8_0", "q4_0", "q4_1", "q6_K"}) {
+  for (const char* name : kWeightTypes) {
     const TensorSpec spec{parse_element_type(name), 70, 512};
     const cpu::PanelLayout layout(spec, 2);
     EXPECT_EQ(layout.bytes(), 128 * spec.row_bytes());

@@ -1,5 +1,6 @@
 #include "base/half.h"
 #include "kernels/each_isa.h"
+#include "support/kernel_types.h"
 
 namespace rooftree {
 namespace {
@@ -13,6 +14,8 @@ TEST_P(SameBits, OnAnyThreadCount) {
       {"matmul m=50 n=130 k=512 weights=q6_K", Matmul::kY},
       {"attention tokens=1700 q_heads=4 kv_heads=2 head_dim=32", Attention::kOut},
       {"attention tokens=90 queries=90 q_heads=4 kv_heads=2 head_dim=32", Attention::kOut},
+      {"gather_matmul m=30 n=200 k=256 experts=3 top_k=2 weights=q4_K", GatherMatmul::kY},
+      {"softmax rows=70 cols=300", 1},
       {"rms_norm rows=70 cols=300", RmsNorm::kY},
       {"rope tokens=70 heads=5 head_dim=64", Rope::kY}};
   for (const auto& [spec, output] : cases) {
@@ -28,7 +31,7 @@ TEST_P(SameBits, OnAnyThreadCount) {
 // 23 panels, the last one partial, leave the last round short for most counts of streams.
 TEST_P(SameBits, OnAnyNumberOfStreams) {
   CpuDevice device(1);
-  for (const char* type : {"f32", "f16", "bf16", "q8_0", "q4_0", "q4_1", "q6_K"}) {
+  for (const char* type : kWeightTypes) {
     for (const int m : {1, 2, 3, 4}) {
       const auto spec = fmt::format("matmul m={} n=710 k=256 bias=1 weights={}", m, type);
       const auto tiled = SingleCall(spec, device, kernels(), {"tiled"}).bits_after_run(Matmul::kY);
@@ -43,7 +46,7 @@ TEST_P(SameBits, OnAnyNumberOfStreams) {
 // Seeded rows do not depend on how many there are, so a smaller product is a larger one's start.
 TEST_P(SameBits, ForARowInAnyBatchAndKernel) {
   CpuDevice device(2);
-  for (const char* type : {"f32", "f16", "bf16", "q8_0", "q4_0", "q4_1", "q6_K"}) {
+  for (const char* type : kWeightTypes) {
     const auto spec = [&](int m) {
       return fmt::format("matmul m={} n=100 k=512 bias=1 weights={}", m, type);
     };
@@ -54,6 +57,32 @@ TEST_P(SameBits, ForARowInAnyBatchAndKernel) {
       EXPECT_TRUE(std::equal(few.begin(), few.end(), tiled.begin())) << spec(m);
     }
   }
+}
+
+TEST_P(SameBits, ForARowAloneInSplitKOrSixteenBits) {
+  CpuDevice device(2);
+  for (const auto& [form, kernel] : {std::pair("weights=f16", "split_k"),
+                                     {"weights=q4_K", "split_k"},
+                                     {"dtype=bf16", "gemv_rows"}}) {
+    std::vector<std::vector<float>> firsts;
+    for (const int m : {1, 8}) {
+      SingleCall call(fmt::format("matmul m={} n=100 k=2048 {}", m, form), device, kernels(),
+                      {kernel});
+      call.step().run();
+      firsts.push_back(call.row(Matmul::kY, 0));
+    }
+    EXPECT_EQ(firsts[0], firsts[1]) << form;
+  }
+}
+
+TEST_P(SameBits, ForAnAddAndANormTogetherOrApart) {
+  CpuDevice device(1);
+  SingleCall both("add_rms_norm rows=1 cols=333 dtype=bf16", device, kernels());
+  SingleCall norm("rms_norm rows=1 cols=333 dtype=bf16", device, kernels());
+  both.step().run();
+  std::copy_n(both.view(AddRmsNorm::kSum).data, 2 * 333, norm.view(RmsNorm::kX).data);
+  norm.step().run();
+  EXPECT_EQ(both.row(AddRmsNorm::kY, 0), norm.row(RmsNorm::kY, 0));
 }
 
 TEST_P(SameBits, ForAQueryAloneOrAmongEight) {

@@ -29,8 +29,10 @@ TEST(Verify, CatchesAnOutputLeftFromAnEarlierRun) {
   CpuDevice device(1);
   SingleCall call("add rows=2 cols=9", device, switching);
   ASSERT_TRUE(call.verify().verification.passed);
-  switching.add = [](const float* a, const float* b, Count count, float* y) {
-    portable().add(a, b, count - 1, y);
+  switching.add = [](const RowArgs& args) {
+    RowArgs shorter = args;
+    --shorter.count;
+    portable().add(shorter);
   };
   EXPECT_FALSE(call.verify().verification.passed);
 }

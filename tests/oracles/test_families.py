@@ -62,3 +62,8 @@ def test_gguf_means_what_it_means_to_llama_cpp(tmp_path, case):
     assert "Q6_K" in {tensor.tensor_type.name for tensor in gguf.GGUFReader(path).tensors}
     theirs = relative_error(llama_logits(path, PROMPT, False), expected)
     assert relative_error(generate(path, PROMPT)[0], expected) <= 1.25 * theirs
+
+    path = llama_quantize(tmp_path / "f32.gguf", tmp_path / "q4_k_m.gguf", "Q4_K_M")
+    assert "Q4_K" in {tensor.tensor_type.name for tensor in gguf.GGUFReader(path).tensors}
+    theirs = relative_error(llama_logits(path, PROMPT, False), expected)
+    assert relative_error(generate(path, PROMPT)[0], expected) <= 1.25 * theirs

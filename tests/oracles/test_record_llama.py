@@ -9,8 +9,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-import gguf
 import pytest
+from family_files import completed
 
 from gguf_export import write_gguf
 from program import DATA, document, run, validated
@@ -27,26 +27,6 @@ BENCHES = [path for path in os.environ.get("ROOFTREE_LLAMA_BENCH", "").split(":"
 def record(folder, *command):
     result = run("record", *ROOFS, "--force", "-o", folder / "run.json", "--", *command)
     return validated(json.loads((folder / "run.json").read_text())), result.stdout
-
-
-def completed(header, folder):
-    """With weights of zero, and what llama.cpp needs in place of a vocabulary."""
-    (folder / "padded").write_bytes(header.read_bytes() + bytes(30_000_000))
-    reader = gguf.GGUFReader(folder / "padded")
-    writer = gguf.GGUFWriter(folder / header.name, reader.fields["general.architecture"].contents())
-    for key, field in reader.fields.items():
-        if not key.startswith(("GGUF.", "general.architecture")) and "vocab_size" not in key:
-            writer.add_key_value(key, field.contents(), *field.types)
-    for tensor in reader.tensors:
-        writer.add_tensor(tensor.name, tensor.data, raw_dtype=tensor.tensor_type)
-        if tensor.name == "token_embd.weight":
-            writer.add_vocab_size(int(tensor.shape[1]))
-    writer.add_tokenizer_model("none")
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
-    return folder / header.name
 
 
 def total(report, key, *ops):

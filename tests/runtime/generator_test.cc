@@ -2,39 +2,10 @@
 
 #include <gtest/gtest.h>
 
-#include <cstdlib>
-#include <new>
-
 #include "kernels/cpu/isa.h"
 #include "model/decoder.h"
-
-namespace {
-
-std::atomic<long> heap_allocations = 0;
-
-}  // namespace
-
-#ifdef ROOFTREE_SANITIZED
-// A sanitizer owns operator new, and calls this on every allocation.
-// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
-extern "C" void __sanitizer_malloc_hook(const volatile void* /*memory*/, std::size_t /*bytes*/) {
-  ++heap_allocations;
-}
-#else
-[[gnu::noinline]] void* operator new(std::size_t bytes) {
-  ++heap_allocations;
-  if (void* memory = std::malloc(bytes == 0 ? 1 : bytes)) return memory;
-  throw std::bad_alloc();
-}
-void* operator new(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
-  ++heap_allocations;
-  return std::malloc(bytes == 0 ? 1 : bytes);
-}
-[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
-[[gnu::noinline]] void operator delete(void* memory, std::size_t /*bytes*/) noexcept {
-  std::free(memory);
-}
-#endif
+#include "runtime/heap_count.h"
+#include "support/kernel_types.h"
 
 namespace rooftree {
 namespace {
@@ -53,21 +24,21 @@ const SimdKernels& best_kernels() { return *available_instruction_sets().front()
 
 TEST(Generator, DecodingAllocatesNothing) {
   CpuDevice device(2);
-  for (const char* type : {"f32", "f16", "bf16", "q8_0", "q4_0", "q4_1", "q6_K"}) {
+  for (const char* type : kWeightTypes) {
     const Model model = small_model(parse_element_type(type));
     const auto builder = [&](Count tokens, bool all_logits) {
       return plan_step(
           build_step(model, {.tokens = tokens, .capacity = 80, .all_logits = all_logits}).workload,
           device.description());
     };
-    const long at_start = heap_allocations;
+    const long at_start = heap_allocations();
     Generator generator(builder, nullptr, std::array{1, 2, 3}, false, device, best_kernels(),
                         no_progress);
     std::int32_t token = generator.prefill(no_progress);
-    const long before = heap_allocations;
+    const long before = heap_allocations();
     ASSERT_GT(before, at_start) << "the counter does not work";
     for (int step = 0; step < 70; ++step) token = generator.decode(token);
-    EXPECT_EQ(heap_allocations, before) << type;
+    EXPECT_EQ(heap_allocations(), before) << type;
   }
 }
 

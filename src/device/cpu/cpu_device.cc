@@ -36,7 +36,11 @@ Allocation CpuDevice::allocate(Count bytes) {
 #ifdef MADV_HUGEPAGE
   madvise(start, bytes, MADV_HUGEPAGE);
 #endif
-  return {static_cast<std::byte*>(start), [base, mapped](std::byte*) { munmap(base, mapped); }};
+  count_allocation(bytes);
+  return {static_cast<std::byte*>(start), [this, base, mapped, bytes](std::byte*) {
+            munmap(base, mapped);
+            count_allocation(-bytes);
+          }};
 }
 
 Count CpuDevice::available_bytes() const {

@@ -1,11 +1,8 @@
-#include <fmt/format.h>
+// The two attention kernels that keep an online softmax, and never store a score.
 
 #include <bit>
-#include <limits>
 
-#include "kernels/cpu/kv_layout.h"
-#include "kernels/cpu/launch.h"
-#include "kernels/cpu/planners.h"
+#include "kernels/cpu/attention_rows.h"
 #include "kernels/cpu/softmax_merge.h"
 
 namespace rooftree::cpu {
@@ -14,99 +11,88 @@ namespace {
 enum RegionIndex { kMaximum, kDenominator, kNumerator };
 enum SettingIndex { kPartitions = 0, kQueryTile = 0 };
 
-// Query heads that go through a block of keys together.
-constexpr Count kRowsAtOnce = 96;
-constexpr Count kMostPartitions = 4096;
-
-// Runs all of one KV head's query heads, for `queries`, over the stripes of keys j with
-// j mod `partitions` = `partition`. numerator_of(row) says where a row of q accumulates, and
-// finish(row, state) takes its result.
-template <class NumeratorOf, class Finish>
-void attend(const Launch& launch, Count slab, Range queries, Count partition, Count partitions,
-            const NumeratorOf& numerator_of, const Finish& finish) {
+// A sink is a first key, whose value is 0.
+void start_row(const Launch& launch, Count row, bool takes_sink, float* numerator,
+               AttentionRow& state) {
   const auto& op = std::get<Attention>(launch.op);
-  const View& keys = launch.operands[Attention::kKeys];
-  const View& values = launch.operands[Attention::kValues];
-  const KvLayout key_layout(Role::kKeys, op.kv, op.head_dim, keys.capacity);
-  const KvLayout value_layout(Role::kValues, op.kv, op.value_dim, values.capacity);
-  const Count group = op.group();
-  const Count first_row = slab / op.kv_heads * op.queries * op.q_heads + slab % op.kv_heads * group;
-  const auto row_of = [&](Count item) {
-    return first_row + item / group * op.q_heads + item % group;
-  };
-
-  std::array<AttentionRow, kRowsAtOnce> rows;
-  for (Count first = queries.begin * group; first < queries.end * group; first += kRowsAtOnce) {
-    const Count count = std::min(kRowsAtOnce, queries.end * group - first);
-    for (Count i = 0; i < count; ++i) {
-      const Count row = row_of(first + i);
-      rows[i] = {.q = launch.operands[Attention::kQ].row(row, op.head_dim),
-                 .numerator = numerator_of(row),
-                 .maximum = std::numeric_limits<float>::lowest(),
-                 .denominator = 0,
-                 .visible = op.visible((first + i) / group)};
-      std::fill_n(rows[i].numerator, op.value_dim, 0.F);
-    }
-    const Count earliest = rows[0].visible.begin / kKvBlock;
-    const Count stripe = earliest / kStripeBlocks;
-    const Count own_stripe = stripe + (partition + partitions - stripe % partitions) % partitions;
-    launch.simd.attend({.type = op.kv,
-                        .keys = keys.data + key_layout.offset(slab, 0),
-                        .values = values.data + value_layout.offset(slab, 0),
-                        .head_dim = op.head_dim,
-                        .value_dim = op.value_dim,
-                        .value_pitch = value_layout.pitch,
-                        .scale = static_cast<float>(op.effective_scale()),
-                        .blocks = {std::max(earliest, own_stripe * kStripeBlocks),
-                                   ceil_div(rows[count - 1].visible.end, kKvBlock)},
-                        .skipped_blocks = (partitions - 1) * kStripeBlocks,
-                        .rows = rows.data(),
-                        .row_count = count});
-    for (Count i = 0; i < count; ++i) finish(row_of(first + i), rows[i]);
-  }
+  state.numerator = numerator;
+  std::fill_n(numerator, op.value_dim, 0.F);
+  if (!op.sinks || !takes_sink) return;
+  state.maximum = std::max(state.maximum, sink_of(launch, row));
+  state.denominator = 1;
 }
 
+void store_row(const Launch& launch, Count row, const float* values) {
+  const auto& op = std::get<Attention>(launch.op);
+  const View& out = launch.operands[Attention::kOut];
+  launch.simd.store_as(op.dtype, values, op.value_dim, out.at(row, op.value_dim),
+                       out.element_bytes);
+}
+
+// Stripe j of the keys goes to partition j mod P.
 void run_split_kv(const Launch& launch) {
   const auto& op = std::get<Attention>(launch.op);
   const Count partitions = launch.setting(kPartitions);
   auto* maximums = launch.region<float>(kMaximum);  // each [row][partition]
   auto* denominators = launch.region<float>(kDenominator);
   auto* numerators = launch.region<float>(kNumerator);
-
-  launch.pool.for_tasks(op.batch * op.kv_heads * partitions, [&](Count task, int /*thread*/) {
+  launch.pool.for_tasks(op.batch * op.kv_heads * partitions, [&](Count task, int thread) {
     const Count partition = task % partitions;
-    attend(
-        launch, task / partitions, {0, op.queries}, partition, partitions,
-        [&](Count row) { return numerators + (row * partitions + partition) * op.value_dim; },
+    attend_rows(
+        launch, task / partitions, {0, op.queries}, thread,
+        [&](Count row, Count /*index*/, AttentionRow& state) {
+          start_row(launch, row, partition == 0,
+                    numerators + (row * partitions + partition) * op.value_dim, state);
+        },
+        [&](AttendArgs& args) {
+          const Count stripe = args.blocks.begin / kStripeBlocks;
+          const Count own_stripe =
+              stripe + (partition + partitions - stripe % partitions) % partitions;
+          args.blocks.begin = std::max(args.blocks.begin, own_stripe * kStripeBlocks);
+          args.skipped_blocks = (partitions - 1) * kStripeBlocks;
+        },
         [&](Count row, const AttentionRow& state) {
           maximums[row * partitions + partition] = state.maximum;
           denominators[row * partitions + partition] = state.denominator;
         });
   });
+  launch.end_stage(0);
   launch.for_items(op.batch * op.queries * op.q_heads, partitions * op.value_dim, [&](Range rows) {
     for (Count row = rows.begin; row < rows.end; ++row) {
       const Count first = row * partitions;
+      const std::span merged(numerators + first * op.value_dim, op.value_dim);
       merge_partitions({maximums + first, static_cast<std::size_t>(partitions)},
-                       denominators + first, numerators + first * op.value_dim,
-                       {launch.operands[Attention::kOut].row(row, op.value_dim),
-                        static_cast<std::size_t>(op.value_dim)});
+                       denominators + first, merged.data(), merged);
+      store_row(launch, row, merged.data());
     }
   });
+  launch.end_stage(1);
 }
 
-// The output rows are their own accumulators.
+// In f32, the output rows are their own accumulators.
 void run_tiled(const Launch& launch) {
   const auto& op = std::get<Attention>(launch.op);
   const Count tile = launch.setting(kQueryTile);
   const Count tiles = ceil_div(op.queries, tile);
-  launch.pool.for_tasks(op.batch * op.kv_heads * tiles, [&](Count task, int /*thread*/) {
+  const bool is_f32 = op.dtype == ElementType::kF32;
+  launch.pool.for_tasks(op.batch * op.kv_heads * tiles, [&](Count task, int thread) {
     // Late queries see the most keys, so they go first and the short tasks fill the end.
     const Count first = (tiles - 1 - task % tiles) * tile;
-    attend(
-        launch, task / tiles, {first, std::min(op.queries, first + tile)}, 0, 1,
-        [&](Count row) { return launch.operands[Attention::kOut].row(row, op.value_dim); },
-        [&](Count /*row*/, const AttentionRow& state) {
+    float* sums =
+        is_f32 ? nullptr
+               : own_rows(launch, thread) + std::min(kRowsAtOnce, tile * op.group()) * op.head_dim;
+    attend_rows(
+        launch, task / tiles, {first, std::min(op.queries, first + tile)}, thread,
+        [&](Count row, Count index, AttentionRow& state) {
+          start_row(launch, row, true,
+                    is_f32 ? launch.operands[Attention::kOut].row(row, op.value_dim)
+                           : sums + index * op.value_dim,
+                    state);
+        },
+        [](AttendArgs& /*args*/) {},
+        [&](Count row, const AttentionRow& state) {
           launch.simd.scale(1 / state.denominator, op.value_dim, state.numerator);
+          if (!is_f32) store_row(launch, row, state.numerator);
         });
   });
 }
@@ -119,24 +105,15 @@ Count default_partitions(const Attention& op, const DeviceDescription& device) {
   return std::clamp<Count>(static_cast<Count>(std::bit_ceil(wanted)), 2, 64);
 }
 
-std::optional<Refusal> refuse_form(const Attention& op) {
-  if (op.latent || op.sinks) return Refusal{"no kernel takes latent=1 or sinks=1"};
-  return refuse_types(op);
-}
-
 }  // namespace
 
 PlanResult plan_split_kv(const Op& any, const DeviceDescription& device, const Tuning& tuning) {
   const auto& op = std::get<Attention>(any);
-  if (auto refusal = refuse_form(op)) return *refusal;
+  if (auto refusal = refuse_attention(op, tuning)) return *refusal;
   if (op.queries > kFewRows) {
     return Refusal{fmt::format("split_kv takes up to {} queries, not {}", kFewRows, op.queries)};
   }
   const Count partitions = tuned(tuning, "partitions", default_partitions(op, device));
-  if (partitions > kMostPartitions) {
-    return Refusal{
-        fmt::format("partitions={} is above the limit of {}", partitions, kMostPartitions)};
-  }
   const Count state_bytes = product(op.batch, op.queries, op.q_heads, partitions, sizeof(float));
   Plan plan{.kernel = {}, .run = run_split_kv};
   plan.settings = {{"partitions", partitions}};
@@ -146,13 +123,14 @@ PlanResult plan_split_kv(const Op& any, const DeviceDescription& device, const T
   const Count out_bytes = op.operands()[Attention::kOut].bytes;
   plan.stages = {{"attend", sum(cost_of(any).bytes - out_bytes, plan.scratch_bytes())},
                  {"merge", sum(plan.scratch_bytes(), out_bytes)}};
+  book_rows(op, op.queries, op.head_dim, device.threads, plan);
   return plan;
 }
 
-PlanResult plan_tiled_attention(const Op& any, const DeviceDescription& /*device*/,
+PlanResult plan_tiled_attention(const Op& any, const DeviceDescription& device,
                                 const Tuning& tuning) {
   const auto& op = std::get<Attention>(any);
-  if (auto refusal = refuse_form(op)) return *refusal;
+  if (auto refusal = refuse_attention(op, tuning)) return *refusal;
   const Count tile = std::min(
       op.queries, tuned(tuning, "query_tile", std::max<Count>(1, kRowsAtOnce / op.group())));
   // A tile reads what its average query sees, and half a tile more along the causal edge.
@@ -163,6 +141,7 @@ PlanResult plan_tiled_attention(const Op& any, const DeviceDescription& /*device
   const std::vector<Operand> operands = op.operands();
   Plan plan{.kernel = {}, .run = run_tiled};
   plan.settings = {{"query_tile", tile}};
+  book_rows(op, tile, op.head_dim + op.value_dim, device.threads, plan);
   plan.stages = {{"attend", std::max(cost_of(any).bytes, sum(operands[Attention::kQ].bytes,
                                                              operands[Attention::kOut].bytes,
                                                              product(positions, position_bytes)))}};

@@ -1,8 +1,7 @@
-#include <fmt/format.h>
+// The two product kernels that sum each output along all of k, and so have the same bits.
 
-#include "kernels/cpu/launch.h"
-#include "kernels/cpu/panels.h"
 #include "kernels/cpu/planners.h"
+#include "kernels/cpu/product.h"
 
 namespace rooftree::cpu {
 namespace {
@@ -11,126 +10,119 @@ enum RegionIndex { kActivations };
 enum GemvSettingIndex { kStreams };
 enum TiledSettingIndex { kRowBlock, kDepthBlock, kPanelBlock };
 
-// Bytes that `depth` activations of one row take in the form that the product reads.
-Count prepared_bytes(const Matmul& op, Count depth) {
-  return is_quantized(op.weights) ? product(depth / kRunValues, sizeof(ActivationRun))
-                                  : product(depth, sizeof(float));
-}
-
-PanelLayout panels_of(const Matmul& op) { return {{op.weights, op.batch * op.n, op.k}, op.batch}; }
-
-// The whole depth of `panels` of one batch entry, for `rows` of it. The caller sets x.
-ProductArgs product_args(const Launch& launch, const PanelLayout& layout, Count entry, Range rows,
-                         Range panels) {
+// Has compute(args, first row) put `args`, which begins at `row` and `col`, into y, with the bias.
+template <class Compute>
+void compute_into_y(const Launch& launch, const Product& product, ProductArgs args, Count entry,
+                    Count row, Count col, const Compute& compute) {
   const auto& op = std::get<Matmul>(launch.op);
   const View& y = launch.operands[Matmul::kY];
-  const Count first_col = panels.begin * kPanelRows;
-  return {.type = op.weights,
-          .weights = launch.operands[Matmul::kWeights].data +
-                     (entry * layout.slab_panels + panels.begin) * layout.panel_bytes,
-          .panel_bytes = layout.panel_bytes,
-          .cols = std::min(op.n, panels.end * kPanelRows) - first_col,
-          .depth = op.k,
-          .x = nullptr,
-          .x_stride = 0,
-          .rows = rows.size(),
-          .start = op.bias ? launch.operands[Matmul::kBias].row(entry, op.n) + first_col : nullptr,
-          .start_stride = 0,
-          .y = y.row(entry * op.m + rows.begin, op.n) + first_col,
-          .y_stride = y.row_stride(op.n)};
+  const std::byte* bias =
+      op.bias ? launch.operands[Matmul::kBias].at(entry, op.n) + col * y.element_bytes : nullptr;
+  const auto y_of = [&](Count r) {
+    return y.at(entry * op.m + row + r, op.n) + col * y.element_bytes;
+  };
+  if (op.dtype != ElementType::kF32) return product.store_in_pieces(args, bias, compute, y_of);
+  args.start = reinterpret_cast<const float*>(bias);
+  args.y = reinterpret_cast<float*>(y_of(0));
+  args.y_stride = y.row_stride(op.n);
+  compute(args, 0);
 }
 
-// Every thread rounds the activations for itself: that is quicker than a second launch.
-void run_gemv_rows(const Launch& launch) {
-  const auto& op = std::get<Matmul>(launch.op);
-  const PanelLayout layout = panels_of(op);
-  const View& x = launch.operands[Matmul::kX];
-  launch.pool.for_ranges(layout.panels, [&](Range range, int thread) {
-    for (Count entry = range.begin / layout.slab_panels; entry * layout.slab_panels < range.end;
-         ++entry) {
-      const Count first = entry * layout.slab_panels;
-      const Range panels{std::max<Count>(0, range.begin - first),
-                         std::min(layout.slab_panels, range.end - first)};
-      ProductArgs args = product_args(launch, layout, entry, {0, op.m}, panels);
-      args.x = x.row(entry * op.m, op.k);
-      args.x_stride = x.row_stride(op.k);
-      args.streams = launch.setting(kStreams);
-      if (is_quantized(op.weights)) {
-        const Count share = launch.plan.regions[kActivations].bytes / launch.pool.size();
-        auto* runs = reinterpret_cast<ActivationRun*>(launch.region<std::byte>(kActivations) +
-                                                      thread * share);
-        for (Count row = 0; row < op.m; ++row) {
-          launch.simd.quantize_row(op.weights, x.row(entry * op.m + row, op.k), op.k, runs + row,
-                                   op.m);
-        }
-        args.x = runs;
-        args.x_stride = op.m;
-      }
-      launch.simd.multiply_rows(args);
-    }
-  });
-}
-
-// The last group is filled up with copies of the last row, whose results are not stored.
-void prepare_group(const Launch& launch, Count entry, Count group) {
-  const auto& op = std::get<Matmul>(launch.op);
-  std::byte* to =
-      launch.region<std::byte>(kActivations) + group * kGroupRows * prepared_bytes(op, op.k);
-  std::array<const float*, kGroupRows> rows{};
-  for (Count i = 0; i < kGroupRows; ++i) {
-    const Count row = std::min(group * kGroupRows + i, op.m - 1);
-    rows[i] = launch.operands[Matmul::kX].row(entry * op.m + row, op.k);
-  }
-  if (is_quantized(op.weights)) {
-    for (Count i = 0; i < kGroupRows; ++i) {
-      launch.simd.quantize_row(op.weights, rows[i], op.k, reinterpret_cast<ActivationRun*>(to) + i,
-                               kGroupRows);
-    }
-    return;
-  }
-  auto* values = reinterpret_cast<float*>(to);
-  for (Count at = 0; at < op.k; ++at) {
-    for (Count i = 0; i < kGroupRows; ++i) values[at * kGroupRows + i] = rows[i][at];
-  }
-}
-
-// Partial sums pass through y in f32, so the depth blocks do not change a bit.
-void multiply_block(const Launch& launch, const PanelLayout& layout, Count entry, Range rows,
-                    Range panels) {
-  const auto& op = std::get<Matmul>(launch.op);
-  ProductArgs args = product_args(launch, layout, entry, rows, panels);
+// compute(part, its depth) for each part of `args`, whose sums carry on in y.
+template <class Compute>
+void for_each_depth(ProductArgs args, Count most_depth, const Compute& compute) {
   const std::byte* weights = args.weights;
-  const std::byte* x =
-      launch.region<std::byte>(kActivations) + rows.begin * prepared_bytes(op, op.k);
-  args.x_stride = kGroupRows * (is_quantized(op.weights) ? op.k / kRunValues : op.k);
-  for (Count at = 0; at < op.k; at += args.depth) {
-    args.depth = std::min(launch.setting(kDepthBlock), op.k - at);
-    args.weights = weights + TensorSpec{op.weights, kPanelRows, at}.bytes();
-    args.x = x + kGroupRows * prepared_bytes(op, at);
-    launch.simd.multiply_groups(args);
+  const Count k = args.depth;
+  for (Count at = 0; at < k; at += most_depth) {
+    args.depth = std::min(most_depth, k - at);
+    args.weights = weights + args.panel_bytes * at / k;
+    compute(args, Range{at, at + args.depth});
     args.start = args.y;
     args.start_stride = args.y_stride;
   }
 }
 
+// Float weights have no scratch, so 16-bit activations are widened on the stack, a slice at a time.
+[[gnu::noinline]] void multiply_widening(const Product& product, const RowList& rows,
+                                         const ProductArgs& args) {
+  std::array<float, Product::kStackValues> slice;
+  for_each_depth(args, std::ssize(slice) / rows.count, [&](ProductArgs part, Range depth) {
+    product.prepare(rows, depth, reinterpret_cast<std::byte*>(slice.data()), part);
+    product.multiply(part);
+  });
+}
+
+// Every thread rounds the activations for itself: that is quicker than a second launch.
+void run_gemv_rows(const Launch& launch) {
+  const auto& op = std::get<Matmul>(launch.op);
+  const Product product = product_of(launch, op);
+  const Count slab_panels = product.layout().slab_panels;
+  const bool widens = is_float(op.weights) && op.x_type.value_or(op.dtype) != ElementType::kF32;
+  launch.pool.for_ranges(product.layout().panels, [&](Range range, int thread) {
+    for (Count entry = range.begin / slab_panels; entry * slab_panels < range.end; ++entry) {
+      const Count first = entry * slab_panels;
+      const Range panels{std::max<Count>(0, range.begin - first),
+                         std::min(slab_panels, range.end - first)};
+      const RowList rows = rows_of(launch, op, entry, {0, op.m});
+      ProductArgs args = product.args(entry, panels, {0, op.k});
+      args.rows = op.m;
+      args.x = rows.rows[0];
+      args.x_stride = launch.operands[Matmul::kX].row_stride(op.k);
+      args.streams = launch.setting(kStreams);
+      if (!is_float(op.weights))
+        product.prepare(rows, {0, op.k}, launch.own_part(kActivations, thread), args);
+      compute_into_y(launch, product, args, entry, 0, panels.begin * kPanelRows,
+                     [&](const ProductArgs& piece, Count /*row*/) {
+                       widens ? multiply_widening(product, rows, piece) : product.multiply(piece);
+                     });
+    }
+  });
+}
+
+// Partial sums pass through y in f32, so the depth blocks do not change a bit.
+void multiply_block(const Launch& launch, const Product& product, Count entry, Range rows,
+                    Range panels) {
+  const auto& op = std::get<Matmul>(launch.op);
+  ProductArgs args = product.args(entry, panels, {0, op.k});
+  args.rows = rows.size();
+  args.x_stride = kGroupRows * (is_float(op.weights) ? op.k : op.k / kRunValues);
+  compute_into_y(launch, product, args, entry, rows.begin, panels.begin * kPanelRows,
+                 [&](const ProductArgs& piece, Count row) {
+                   for_each_depth(piece, launch.setting(kDepthBlock),
+                                  [&](ProductArgs part, Range depth) {
+                                    part.x = launch.region<std::byte>(kActivations) +
+                                             prepared_bytes(op.weights, rows.begin + row, op.k) +
+                                             prepared_bytes(op.weights, kGroupRows, depth.begin);
+                                    launch.simd.multiply_groups(part);
+                                  });
+                 });
+}
+
 void run_tiled(const Launch& launch) {
   const auto& op = std::get<Matmul>(launch.op);
-  const PanelLayout layout = panels_of(op);
+  const Product product = product_of(launch, op);
+  const Count slab_panels = product.layout().slab_panels;
   const Count row_block = launch.setting(kRowBlock);
   const Count panel_block = launch.setting(kPanelBlock);
   const Count row_blocks = ceil_div(op.m, row_block);
-  const Count panel_blocks = ceil_div(layout.slab_panels, panel_block);
+  const Count panel_blocks = ceil_div(slab_panels, panel_block);
   for (Count entry = 0; entry < op.batch; ++entry) {
     launch.for_items(ceil_div(op.m, kGroupRows), kGroupRows * op.k, [&](Range groups) {
-      for (Count group = groups.begin; group < groups.end; ++group)
-        prepare_group(launch, entry, group);
+      for (Count row = groups.begin * kGroupRows; row < groups.end * kGroupRows;
+           row += kGroupRows) {
+        product.prepare_group(
+            rows_of(launch, op, entry, {row, std::min(op.m, row + kGroupRows)}), {0, op.k},
+            launch.region<std::byte>(kActivations) + prepared_bytes(op.weights, row, op.k));
+      }
     });
+    launch.end_stage(0);
     launch.pool.for_tasks(row_blocks * panel_blocks, [&](Count task, int /*thread*/) {
       const Count row = task / panel_blocks * row_block;
       const Count panel = task % panel_blocks * panel_block;
-      multiply_block(launch, layout, entry, {row, std::min(op.m, row + row_block)},
-                     {panel, std::min(layout.slab_panels, panel + panel_block)});
+      multiply_block(launch, product, entry, {row, std::min(op.m, row + row_block)},
+                     {panel, std::min(slab_panels, panel + panel_block)});
     });
+    launch.end_stage(1);
   }
 }
 
@@ -152,7 +144,7 @@ PlanResult plan_gemv_rows(const Op& any, const DeviceDescription& device, const 
   Count rounded = 0;
   if (is_quantized(op.weights)) {
     rounded =
-        product(device.threads, round_up(product(op.m, prepared_bytes(op, op.k)), kCacheLineBytes));
+        product(device.threads, round_up(prepared_bytes(op.weights, op.m, op.k), kCacheLineBytes));
     plan.book("activations", rounded);
   }
   plan.stages = {{"multiply", sum(cost_of(any).bytes, product(2, rounded))}};
@@ -167,10 +159,14 @@ PlanResult plan_tiled_matmul(const Op& any, const DeviceDescription& device, con
   constexpr Count kTasksPerThread = 8;
   constexpr Count kMostPanels = 8;
   const Count l2_bytes = device.caches.size() > 1 ? device.caches[1].instance_bytes : 512 * kKiB;
-  const Count depth =
-      even_part(op.k, tuned(tuning, "depth_block", kDepthLimit), info(op.weights).block_values);
+  // Sums pass from one block of depth to the next through y, so that has to be f32.
+  const Count depth = op.dtype != ElementType::kF32
+                          ? op.k
+                          : even_part(op.k, tuned(tuning, "depth_block", kDepthLimit),
+                                      std::max(1, block_format(op.weights).values));
   const Count rows = even_part(
-      op.m, tuned(tuning, "row_block", l2_bytes / 2 / prepared_bytes(op, depth)), kGroupRows);
+      op.m, tuned(tuning, "row_block", l2_bytes / 2 / prepared_bytes(op.weights, 1, depth)),
+      kGroupRows);
   const Count row_blocks = ceil_div(op.m, rows);
   const Count all_panels = ceil_div(op.n, kPanelRows);
   const Count balanced = product(row_blocks, all_panels) / (kTasksPerThread * device.threads);
@@ -179,7 +175,7 @@ PlanResult plan_tiled_matmul(const Op& any, const DeviceDescription& device, con
 
   Plan plan{.kernel = {}, .run = run_tiled};
   plan.settings = {{"row_block", rows}, {"depth_block", depth}, {"panel_block", panels}};
-  plan.book("activations", product(round_up(op.m, kGroupRows), prepared_bytes(op, op.k)));
+  plan.book("activations", prepared_bytes(op.weights, round_up(op.m, kGroupRows), op.k));
   const std::vector<Operand> operands = op.operands();
   const Count prepared = product(op.batch, plan.scratch_bytes());
   plan.stages = {

@@ -12,6 +12,7 @@ using Half = std::uint16_t;
 
 constexpr Word kLowNibbles = 0x0F0F0F0F;
 constexpr Word kLowPairs = 0x03030303;
+constexpr Word kLowBits = 0x01010101;
 
 // `planes` points at the row's own word of the run's first plane.
 void pack_run(int bits, const std::uint8_t* codes, std::byte* planes) {
@@ -22,8 +23,10 @@ void pack_run(int bits, const std::uint8_t* codes, std::byte* planes) {
       words[step] = four;
       continue;
     }
-    words[step / 2] |= (four & kLowNibbles) << (step % 2 * 4);
-    words[4 + step / 4] |= (four >> 4 & kLowPairs) << (step % 4 * 2);
+    if (bits == 2) words[step / 4] |= four << (step % 4 * 2);
+    if (bits >= 4) words[step / 2] |= (four & kLowNibbles) << (step % 2 * 4);
+    if (bits == 5) words[4] |= (four >> 4 & kLowBits) << step;
+    if (bits == 6) words[4 + step / 4] |= (four >> 4 & kLowPairs) << (step % 4 * 2);
   }
   for (Count plane = 0; plane < bits; ++plane)
     store_bytes(planes + plane * kPlaneBytes, words[plane]);
@@ -32,7 +35,10 @@ void pack_run(int bits, const std::uint8_t* codes, std::byte* planes) {
 void unpack_run(int bits, const std::byte* planes, std::uint8_t* codes) {
   const auto plane = [&](Count index) { return load_bytes<Word>(planes + index * kPlaneBytes); };
   for (Count step = 0; step < kRunSteps; ++step) {
-    Word four = bits == 8 ? plane(step) : plane(step / 2) >> (step % 2 * 4) & kLowNibbles;
+    Word four = bits == 8   ? plane(step)
+                : bits == 2 ? plane(step / 4) >> (step % 4 * 2) & kLowPairs
+                            : plane(step / 2) >> (step % 2 * 4) & kLowNibbles;
+    if (bits == 5) four |= (plane(4) >> step & kLowBits) << 4;
     if (bits == 6) four |= (plane(4 + step / 4) >> (step % 4 * 2) & kLowPairs) << 4;
     store_bytes(codes + step * kStepValues, four);
   }
@@ -40,10 +46,17 @@ void unpack_run(int bits, const std::byte* planes, std::uint8_t* codes) {
 
 void pack_block(const BlockFormat& format, const Block& block, Count lane, std::byte* to) {
   const PanelBlock at(format);
-  store_bytes(to + lane * 2, block.scale);
+  format.is_fp4() ? store_bytes(to + lane, static_cast<std::uint8_t>(block.scale))
+                  : store_bytes(to + lane * 2, block.scale);
   if (format.has_minimum) store_bytes(to + at.minimums + lane * 2, block.minimum);
-  for (Count sub = 0; format.has_sub_scales && sub < format.values / kSubBlockValues; ++sub) {
-    store_bytes(to + at.sub_scales + sub * kPanelRows + lane, block.sub_scales[sub]);
+  const auto put = [&](Count plane, int byte) {
+    to[at.sub_scales + plane * kPanelRows + lane] = static_cast<std::byte>(byte);
+  };
+  for (Count sub = 0; format.sub_values == 16 && sub < 16; ++sub) put(sub, block.sub_scales[sub]);
+  for (Count run = 0; format.sub_values == 32 && run < 8; ++run) {
+    put(run, block.sub_scales[run] | block.sub_minimums[run] << 6);
+    if (run % 2 == 1)
+      put(8 + run / 2, block.sub_minimums[run - 1] >> 2 | block.sub_minimums[run] >> 2 << 4);
   }
   for (Count run = 0; run < format.values / kRunValues; ++run) {
     pack_run(format.bits, &block.codes[run * kRunValues],
@@ -53,10 +66,18 @@ void pack_block(const BlockFormat& format, const Block& block, Count lane, std::
 
 void unpack_block(const BlockFormat& format, const std::byte* from, Count lane, Block& block) {
   const PanelBlock at(format);
-  block.scale = load_bytes<Half>(from + lane * 2);
+  block.scale =
+      format.is_fp4() ? load_bytes<std::uint8_t>(from + lane) : load_bytes<Half>(from + lane * 2);
   if (format.has_minimum) block.minimum = load_bytes<Half>(from + at.minimums + lane * 2);
-  for (Count sub = 0; format.has_sub_scales && sub < format.values / kSubBlockValues; ++sub) {
-    block.sub_scales[sub] = load_bytes<std::int8_t>(from + at.sub_scales + sub * kPanelRows + lane);
+  const auto get = [&](Count plane) {
+    return static_cast<int>(from[at.sub_scales + plane * kPanelRows + lane]);
+  };
+  for (Count sub = 0; format.sub_values == 16 && sub < 16; ++sub)
+    block.sub_scales[sub] = static_cast<std::int8_t>(get(sub));
+  for (Count run = 0; format.sub_values == 32 && run < 8; ++run) {
+    block.sub_scales[run] = static_cast<std::int8_t>(get(run) & 63);
+    block.sub_minimums[run] =
+        static_cast<std::int8_t>(get(run) >> 6 | (get(8 + run / 2) >> (run % 2 * 4) & 15) << 2);
   }
   for (Count run = 0; run < format.values / kRunValues; ++run) {
     unpack_run(format.bits, from + at.runs + run * at.run_bytes + lane * 4,
@@ -111,7 +132,7 @@ void PanelLayout::pack_row(const std::byte* stored, Count row, std::byte* matrix
   if (type == ElementType::kF32) return pack_floats<float>(stored, cols, lane, panel);
   if (!is_quantized(type)) return pack_floats<Half>(stored, cols, lane, panel);
   const BlockFormat format = block_format(type);
-  const Count block_bytes = info(type).block_bytes;
+  const Count block_bytes = format.bytes();
   Block block;
   for (Count index = 0; index * format.values < cols; ++index) {
     read_block(type, stored + index * block_bytes, block);
@@ -128,9 +149,9 @@ void PanelLayout::unpack_row(const std::byte* matrix, Count row, std::span<float
   if (type == ElementType::kF16) return unpack_floats<Half>(panel, lane, values, f16_to_float);
   if (type == ElementType::kBf16) return unpack_floats<Half>(panel, lane, values, bf16_to_float);
   const BlockFormat format = block_format(type);
-  const Count block_bytes = info(type).block_bytes;
+  const Count block_bytes = format.bytes();
   Block block;
-  for (Count index = 0; index * format.values < cols; ++index) {
+  for (Count index = 0; index * format.values < std::ssize(values); ++index) {
     unpack_block(format, panel + index * block_bytes * kPanelRows, lane, block);
     dequantize_block(type, block, &values[index * format.values]);
   }

@@ -19,21 +19,25 @@ inline constexpr int kStepValues = 4;  // one 32-bit lane of a dot product
 inline constexpr int kRunSteps = kRunValues / kStepValues;
 inline constexpr int kPlaneBytes = kPanelRows * 4;
 
-// Byte offsets in one block of 32 rows: f16 scales[32]; f16 minimums[32] and int8 sub_scales[][32]
-// if the format has them; then each run's planes, a plane being one 32-bit word per row.
+// Byte offsets in one block of 32 rows: scales[32]; minimums[32] and planes of sub-scales, a byte
+// for each row, if the format has them; then each run's planes, a plane being one 32-bit word per
+// row.
 //   8 bits: plane s holds the four codes of step s.
 //   4 bits: plane s / 2 holds them, shifted by 4 * (s % 2).
+//   2 bits: plane s / 4 holds them, shifted by 2 * (s % 4).
+//   5 bits: as 4 bits, and plane 4 holds the top bit, shifted by s.
 //   6 bits: as 4 bits, and plane 4 + s / 4 holds the top two bits, shifted by 2 * (s % 4).
+// With 6-bit sub-scales, byte plane r holds run r's below the low two bits of its sub-minimum, and
+// plane 8 + r / 2 the other four, shifted by 4 * (r % 2).
 struct PanelBlock {
   int minimums, sub_scales, runs, run_bytes, bytes;
 
   constexpr explicit PanelBlock(const BlockFormat& format)
       : minimums(2 * kPanelRows),
-        sub_scales(minimums + (format.has_minimum ? 2 * kPanelRows : 0)),
-        runs(sub_scales +
-             (format.has_sub_scales ? format.values / kSubBlockValues * kPanelRows : 0)),
+        sub_scales(format.scale_bytes() * kPanelRows),
+        runs(sub_scales + format.sub_scale_bytes() * kPanelRows),
         run_bytes(format.bits * kPlaneBytes),
-        bytes(runs + format.values / kRunValues * run_bytes) {}
+        bytes(format.bytes() * kPanelRows) {}
 };
 
 // A matrix of `slabs` independent parts, each padded with zero rows to whole panels.

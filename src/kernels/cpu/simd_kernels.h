@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "base/element_type.h"
+#include "base/blocks.h"
 
 // The seam between the kernels' scheduling, compiled once, and their inner loops in simd/, compiled
 // once per instruction set. Only plain data crosses it. Strides are in elements.
@@ -31,6 +31,7 @@ inline constexpr Count kMostStreamedRows = 4;
 // y[rows, cols] = start + x[rows, depth] * weights[cols, depth]^T.
 struct ProductArgs {
   ElementType type;
+  BlockFormat format;        // of quantized weights
   const std::byte* weights;  // in the first panel, at the first value of k to be used
   Count panel_bytes;
   Count cols;
@@ -52,33 +53,71 @@ struct AttentionRow {
   float maximum;     // the lowest finite float at the start
   float denominator;
   Range visible;
+  float* scores;  // staged: from that of position visible.begin
 };
 
+// The staged kernel makes two passes, and the others one.
+enum class AttendPass { kFused, kScores, kValues };
+
 struct AttendArgs {
+  AttendPass pass;
   ElementType type;
   const std::byte* keys;  // one slab
   const std::byte* values;
+  Count key_bytes;  // of one position
+  Count value_bytes;
   Count head_dim;
   Count value_dim;
-  Count value_pitch;
+  Range dims;  // of the values, that this pass sums; it begins at a multiple of 16, or 32 in q8_0
   float scale;
+  float softcap;  // 0 for none
   Range blocks;
   Count skipped_blocks;  // after each stripe
   AttentionRow* rows;
   Count row_count;
 };
 
-// One token's heads. head_dim is at most kMaxRopeDim.
+// One row of `count` values of a float type. Each function says which fields it reads.
+struct RowArgs {
+  ElementType type;
+  Count count;
+  const std::byte* a;
+  const std::byte* b = nullptr;
+  const std::byte* c = nullptr;
+  std::byte* y = nullptr;  // may be an input
+  float constant = 0;
+  // Where an output is far larger than the caches, it is written around them. That saves reading
+  // it.
+  bool bypass_cache = false;
+  const std::byte* next = nullptr;  // the `a` of the next call, which is asked for early
+};
+
+// One token's heads, of which the first `dims` values are turned. That is at most kMaxRopeDim.
 struct RopeArgs {
-  const float* x;
-  float* y;
+  ElementType type;
+  const std::byte* x;
+  std::byte* y;
   const float* frequencies;
   Count heads;
   Count head_dim;
+  Count dims;
   Count position;
   bool neighbours;
+  bool bypass_cache;
 };
 inline constexpr int kMaxRopeDim = 768;
+
+// One row in MLX's layout: see ops/affine.h.
+struct AffineArgs {
+  ElementType type;
+  Count count;
+  int bits;
+  int group;
+  std::byte* values;
+  std::uint8_t* codes;
+  std::byte* scales;
+  std::byte* biases;
+};
 
 struct SimdKernels {
   // Writes k / 32 runs, `stride` apart, to be multiplied by weights of `type`.
@@ -87,11 +126,27 @@ struct SimdKernels {
   void (*multiply_rows)(const ProductArgs&);    // 1 to 8 rows
   void (*multiply_groups)(const ProductArgs&);  // any number, in groups
   void (*attend)(const AttendArgs&);
-  void (*rms_norm)(const float* x, const float* gain, float eps, Count count, float* y);
+
+  using RowFunction = void (*)(const RowArgs&);
+  RowFunction rms_norm;    // b is the gain or null, and the constant eps
+  RowFunction layer_norm;  // and c the bias
+  RowFunction softmax;     // the constant is a further score, or minus infinity
+  RowFunction swiglu;      // a is the gate
+  RowFunction geglu;       // b may be null
+  RowFunction add;         // the constant multiplies the sum
+  RowFunction softcap;
+  // log(sum(exp(a))) - constant.
+  float (*logsumexp)(const RowArgs&);
   void (*rope)(const RopeArgs&);
-  void (*swiglu)(const float* gate, const float* up, Count count, float* y);
-  void (*add)(const float* a, const float* b, Count count, float* y);
+  void (*quantize_affine)(const AffineArgs&);
+  void (*dequantize_affine)(const AffineArgs&);
+  // Orders writes that bypassed the cache before what follows.
+  void (*finish_writes)();
+
   void (*scale)(float factor, Count count, float* y);
+  // y += factor * x, for x of a float type.
+  void (*add_scaled)(ElementType type, const std::byte* x, float factor, Count count, float* y);
+  void (*widen)(ElementType type, const std::byte* x, Count count, float* y);
   // Rounds to a float type and writes the values `step_bytes` apart.
   void (*store_as)(ElementType type, const float* x, Count count, std::byte* to, Count step_bytes);
 };

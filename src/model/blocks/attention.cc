@@ -20,7 +20,7 @@ constexpr Weight kKvUp{"self_attn.kv_b_proj", "attn_kv_b"};
 constexpr Weight kKUp{"self_attn.embed_q", "attn_k_b"};
 constexpr Weight kVUp{"self_attn.unembed_out", "attn_v_b"};
 
-void turn(Builder& b, Count heads, Count rotary_dim, Binding values) {
+void turn(Builder& b, Count heads, Count rotary_dim, Binding values, bool windowed = false) {
   if (rotary_dim == 0) return;
   b.call("rope",
          Rope{.tokens = b.shape.tokens,
@@ -30,7 +30,7 @@ void turn(Builder& b, Count heads, Count rotary_dim, Binding values) {
               .offset = b.shape.position,
               .neighbours = b.config.rotary.neighbours,
               .dtype = b.dtype},
-         {values, {b.frequencies(rotary_dim)}, values});
+         {values, {b.frequencies(rotary_dim, windowed)}, values});
 }
 
 void store(Builder& b, Count heads, Count key_dim, Count value_dim, std::vector<Binding> bindings) {
@@ -104,15 +104,15 @@ void add_mixer(Builder& b, const SelfAttention& layer, int x, int y) {
   const Binding v = b.columns(qkv, q_width.own + kv_width.own, kv_width.own);
 
   const Count new_heads = layer.cache_of ? 0 : kv_heads.own;
+  if (layer.value_norm && new_heads > 0) {
+    b.call("v norm", RmsNorm{product(b.rows, new_heads), dim, b.dtype, b.config.eps, false},
+           {layer.values_from_keys ? k : v, v, v});
+  }
   if (layer.qk_norm) b.norm("q, k norm", kQNorm, product(b.rows, q_heads.own), dim, q, q);
   if (layer.qk_norm && new_heads > 0)
     b.norm("q, k norm", kKNorm, product(b.rows, new_heads), dim, k, k);
-  if (layer.value_norm && new_heads > 0) {
-    b.call("v norm", RmsNorm{product(b.rows, new_heads), dim, b.dtype, b.config.eps, false},
-           {v, v, v});
-  }
   turn(b, q_heads.own + new_heads, layer.rotary_dim,
-       b.columns(qkv, 0, (q_heads.own + new_heads) * dim));
+       b.columns(qkv, 0, (q_heads.own + new_heads) * dim), layer.window > 0);
   if (new_heads > 0) {
     const int keys = b.cache(Role::kKeys, kv_heads, dim, layer.window);
     const int values = b.cache(Role::kValues, kv_heads, dim, layer.window);
@@ -122,6 +122,8 @@ void add_mixer(Builder& b, const SelfAttention& layer, int x, int y) {
   Attention attention = attention_of(b, q_heads.own, kv_heads.own, dim, dim);
   attention.window = layer.window;
   attention.sinks = layer.sinks;
+  attention.scale = layer.scale;
+  attention.softcap = layer.softcap;
   // Scaling both queries and keys is scaling the scores twice.
   if (const double magnitude = b.config.rotary.magnitude; magnitude != 1) {
     attention.scale = attention.effective_scale() * magnitude * magnitude;

@@ -10,7 +10,7 @@ Builder::Builder(const Model& model, const StepShape& step_shape)
       dtype(shape.dtype),
       rows(product(shape.batch, shape.tokens)),
       table(model),
-      has_files_(model.files != nullptr) {}
+      loads_(model.files != nullptr && model.purpose == Purpose::kRun) {}
 
 Split Builder::groups_for(Split heads, Count groups) {
   const Count run = heads.whole / groups;
@@ -29,6 +29,7 @@ Split Builder::groups_for(Split heads, Count groups) {
 }
 
 void Builder::keep_last_tokens() {
+  first_token_ += shape.tokens - 1;
   shape.position += shape.tokens - 1;
   shape.tokens = 1;
   rows = shape.batch;
@@ -50,13 +51,28 @@ Binding Builder::columns(int buffer, Count first, Count width) const {
   return {buffer, first, width, step.workload.buffers[buffer].spec.cols};
 }
 
-int Builder::frequencies(Count rotary_dim) {
-  const auto [entry, is_new] = shared_.try_emplace({"frequencies", rotary_dim});
+int Builder::scalar(float value) {
+  return add({.name = "scalar",
+              .role = Role::kGain,
+              .spec = {ElementType::kF32, 1, 1},
+              .constant = {value}});
+}
+
+int Builder::scalar(const Weight& weight) {
+  const std::optional<std::string> name = table.constant(weight, layer);
+  return name ? vectors(Role::kGain, {{*name, {ElementType::kF32, 1, 1}}}) : scalar(1.F);
+}
+
+int Builder::frequencies(Count rotary_dim, bool windowed) {
+  const bool has_own = windowed && config.window_rotary;
+  const auto [entry, is_new] =
+      shared_.try_emplace({has_own ? "window frequencies" : "frequencies", rotary_dim});
   if (is_new) {
-    entry->second = add({.name = "frequencies",
-                         .role = Role::kFrequencies,
-                         .spec = {ElementType::kF32, 1, rotary_dim / 2},
-                         .constant = config.rotary.frequencies(rotary_dim)});
+    entry->second = add(
+        {.name = "frequencies",
+         .role = Role::kFrequencies,
+         .spec = {ElementType::kF32, 1, rotary_dim / 2},
+         .constant = (has_own ? *config.window_rotary : config.rotary).frequencies(rotary_dim)});
   }
   return entry->second;
 }
@@ -96,7 +112,7 @@ int Builder::vectors(Role role, const std::vector<WeightTensor>& tensors) {
   Buffer buffer{tensors.front().name, role, {ElementType::kF32, 1, 0}};
   for (const WeightTensor& tensor : tensors) {
     buffer.spec.cols = sum(buffer.spec.cols, tensor.spec.cols);
-    if (has_files_) buffer.sources.push_back(tensor.name);
+    if (loads_) buffer.sources.push_back({tensor.name});
   }
   return add(std::move(buffer));
 }
@@ -112,7 +128,9 @@ Matrix Builder::matrix(const std::vector<WeightTensor>& tensors, const std::vect
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     buffer.spec.rows = sum(buffer.spec.rows, own[i].rows);
     bytes_elsewhere_ += copies.whole * tensors[i].spec.bytes() - copies.own * own[i].bytes();
-    if (has_files_) buffer.sources.push_back(tensors[i].name);
+  }
+  for (Count copy = 0; loads_ && copy < copies.whole; ++copy) {
+    for (const WeightTensor& tensor : tensors) buffer.sources.push_back(tensor.of_expert(copy));
   }
   const TensorSpec each = buffer.spec;
   buffer.spec.rows = product(copies.own, each.rows);
@@ -133,17 +151,20 @@ Matrix Builder::matrix(const Weight& weight, Split row_count, Split cols, Matrix
 
 void Builder::call(std::string label, const Op& op, std::vector<Binding> bindings) {
   validate(op);
-  step.workload.calls.push_back({std::move(label), op, std::move(bindings)});
+  step.workload.calls.push_back({std::move(label), op, std::move(bindings), first_token_});
 }
 
 void Builder::norm(std::string label, const Weight& weight, Count row_count, Count cols, Binding x,
-                   Binding y) {
+                   Binding y, double input_scale, double gain_scale) {
   const int gain = vector(weight, cols);
+  step.workload.buffers[gain].factor = static_cast<float>(gain_scale);
+  step.workload.buffers[gain].addend = config.style.gains_from_one ? 1 : 0;
   if (config.style.layer_norm) {
     return call("layer norm", LayerNorm{row_count, cols, dtype},
                 {x, {gain}, {vector(weight, cols, true)}, y});
   }
-  call(std::move(label), RmsNorm{row_count, cols, dtype, config.eps}, {x, {gain}, y});
+  call(std::move(label), RmsNorm{row_count, cols, dtype, config.eps / (input_scale * input_scale)},
+       {x, {gain}, y});
 }
 
 void Builder::multiply(std::string_view label, Count row_count, Binding x, const Matrix& weights,

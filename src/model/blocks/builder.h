@@ -55,7 +55,10 @@ class Builder {
   // Layers share the activations of one name and size.
   int activations(std::string_view name, Count row_count, Count cols);
   Binding columns(int buffer, Count first, Count width) const;
-  int frequencies(Count rotary_dim);
+  int frequencies(Count rotary_dim, bool windowed);
+  // One value: `weight`'s if the files have it, and otherwise 1.
+  int scalar(const Weight& weight);
+  int scalar(float value);
   // Keys or values of this layer.
   int cache(Role role, Split heads, Count dim, Count window);
   std::pair<int, int> cache_of(Count owner) const;
@@ -71,8 +74,9 @@ class Builder {
                 Split copies = {1, 1});
 
   void call(std::string label, const Op& op, std::vector<Binding> bindings);
+  // `input_scale` multiplies x first, and `gain_scale` the result.
   void norm(std::string label, const Weight& weight, Count row_count, Count cols, Binding x,
-            Binding y);
+            Binding y, double input_scale = 1, double gain_scale = 1);
   void multiply(std::string_view label, Count row_count, Binding x, const Matrix& weights,
                 std::optional<int> bias, Binding y, Count batch = 1);
   // Writes the projections side by side in `y`. Neighbours of one type become one product, which
@@ -86,7 +90,8 @@ class Builder {
   DecoderStep finish() &&;
 
  private:
-  bool has_files_;
+  bool loads_;             // its weights from files
+  Count first_token_ = 0;  // see Call
   std::map<std::pair<std::string, Count>, int> shared_;
   std::map<std::pair<Count, Role>, int> caches_;
   Count bytes_elsewhere_ = 0;  // of weights on the other devices
@@ -97,6 +102,6 @@ void add_mixer(Builder& builder, const SelfAttention& layer, int x, int y);
 void add_mixer(Builder& builder, const LatentAttention& layer, int x, int y);
 void add_mixer(Builder& builder, const DeltaNet& net, int x, int y);
 void add_mixer(Builder& builder, const Mamba& mamba, int x, int y);
-void add_feed_forward(Builder& builder, const Layer& layer, int residual, int x, int y);
+void add_feed_forward(Builder& builder, const Layer& layer, Binding residual, int x, int y);
 
 }  // namespace rooftree::blocks

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "model/blocks/builder.h"
 
 namespace rooftree::blocks {
@@ -102,7 +104,8 @@ class Mixture {
     std::vector<Binding> bindings{{scores}, {ids_}, {shares_}};
     if (per_expert != nullptr) bindings.push_back({b_.vector(*per_expert, experts_.count)});
     b_.call("route",
-            Route{b_.rows, experts_.count, experts_.top_k, per_expert != nullptr, b_.dtype},
+            Route{b_.rows, experts_.count, experts_.top_k, per_expert != nullptr, b_.dtype,
+                  experts_.normalize, per_expert == &kExpertScales},
             std::move(bindings));
   }
 
@@ -113,8 +116,11 @@ class Mixture {
     std::vector<WeightTensor> stacked;
     std::vector<TensorSpec> own;
     std::string label = "experts";
+    Count first_col = 0;
     const auto flush = [&] {
-      gather(label, x, false, b_.matrix(stacked, own, unsplit(experts_.count)), inner);
+      const Matrix weights = b_.matrix(stacked, own, unsplit(experts_.count));
+      gather(label, {x}, false, weights, b_.columns(inner, first_col, weights.spec.rows));
+      first_col += weights.spec.rows;
       stacked.clear();
       own.clear();
       label = "experts";
@@ -129,13 +135,13 @@ class Mixture {
       own.push_back({tensor.spec.type, part.rows.own, outer});
     }
     flush();
-    activate(b_, inner, routes_, width.own);
+    const Binding activated = activate(b_, inner, routes_, width.own);
 
     const int results = b_.activations("expert results", routes_, outer);
     const Matrix down = b_.matrix(kRouted.down, unsplit(outer), width, MatrixKind::kExperts,
                                   unsplit(experts_.count));
     count(kRouted.down, outer, width.whole);
-    gather("experts down", inner, true, down, results);
+    gather("experts down", activated, true, down, {results});
     b_.call("combine", Combine{b_.rows, outer, experts_.top_k, b_.dtype},
             {{results}, {shares_}, {y}});
   }
@@ -148,8 +154,9 @@ class Mixture {
                                                          cols + (experts_.bias ? 1 : 0)));
   }
 
-  void gather(const std::string& label, int x, bool x_per_route, const Matrix& weights, int y) {
-    std::vector<Binding> bindings{{x}, {ids_}, {weights.buffer}, {y}};
+  void gather(const std::string& label, Binding x, bool x_per_route, const Matrix& weights,
+              Binding y) {
+    std::vector<Binding> bindings{x, {ids_}, {weights.buffer}, y};
     if (experts_.bias)
       bindings.push_back(
           {b_.add({"expert biases", Role::kBias, {b_.dtype, experts_.count, weights.spec.rows}})});
@@ -159,6 +166,7 @@ class Mixture {
                          .k = weights.spec.cols,
                          .experts = experts_.count,
                          .top_k = experts_.top_k,
+                         .sorted = false,
                          .x_per_route = x_per_route,
                          .bias = experts_.bias,
                          .weights = weights.spec.type,
@@ -202,25 +210,25 @@ void sparse(Builder& b, const Experts& experts, int x, int y) {
   b.call("combine", Combine{b.rows, hidden, 2, b.dtype}, {{shared}, {gate}, {y}});
 }
 
-void side_by_side(Builder& b, const Layer& layer, int residual, int x, int y) {
-  const auto norm = [&](const Weight& weight, int from, int to) {
-    b.norm("rms norm", weight, b.rows, b.config.hidden, {from}, {to});
+void side_by_side(Builder& b, const Layer& layer, Binding residual, int x, int y) {
+  const auto norm = [&](const Weight& weight, Binding from, int to, double gain_scale = 1) {
+    b.norm("rms norm", weight, b.rows, b.config.hidden, from, {to}, 1, gain_scale);
   };
   dense(b, kDense, layer.ffn, x, y);
-  norm(kDenseResultNorm, y, y);
+  norm(kDenseResultNorm, {y}, y);
   Mixture mixture(b, *layer.experts);
-  norm(kRouterGain, residual, x);
+  norm(kRouterGain, residual, x, 1 / std::sqrt(static_cast<double>(b.config.hidden)));
   mixture.route(x, &kExpertScales);
   norm(kExpertInputNorm, residual, x);
   const int routed = b.activations("side result", b.rows, b.config.hidden);
   mixture.apply(x, b.config.hidden, routed);
-  norm(kExpertResultNorm, routed, routed);
+  norm(kExpertResultNorm, {routed}, routed);
   add_into(b, routed, y);
 }
 
 }  // namespace
 
-void add_feed_forward(Builder& builder, const Layer& layer, int residual, int x, int y) {
+void add_feed_forward(Builder& builder, const Layer& layer, Binding residual, int x, int y) {
   if (!layer.experts) return dense(builder, kDense, layer.ffn, x, y);
   if (layer.ffn == 0) return sparse(builder, *layer.experts, x, y);
   side_by_side(builder, layer, residual, x, y);

@@ -21,6 +21,8 @@ void read_qwen3_5_moe(const JsonValue& json, DecoderConfig& config);
 void read_gemma2(const JsonValue& json, DecoderConfig& config);
 void read_gemma3(const JsonValue& json, DecoderConfig& config);
 void read_gemma4(const JsonValue& json, DecoderConfig& config);
+// The rotary settings, which no count depends on.
+void read_gemma_to_run(const JsonValue& json, DecoderConfig& config);
 void read_deepseek_v2(const JsonValue& json, DecoderConfig& config);
 void read_deepseek_v3(const JsonValue& json, DecoderConfig& config);
 void read_nemotron_h(const JsonValue& json, DecoderConfig& config);
@@ -51,7 +53,7 @@ void set_windows(const std::vector<bool>& sliding, Count window, DecoderConfig& 
 Experts read_experts(const JsonValue& json, const std::string& count_key,
                      const std::string& top_k_key, const std::string& width_key);
 
-Rotary read_rotary(const JsonValue& json, double trained_context);
+Rotary read_rotary(const JsonValue& json, double trained_context, double default_base = 10000);
 ElementType read_float_type(const JsonValue& json, const std::string& key, ElementType fallback);
 
 }  // namespace rooftree::families

@@ -1,4 +1,5 @@
 #include <charconv>
+#include <cmath>
 
 #include "model/families/families.h"
 
@@ -14,11 +15,20 @@ std::vector<bool> read_gemma(const JsonValue& json, Count period, Count window,
   }
   SelfAttention heads = read_heads(json, config, {.kv_heads = 4, .head_dim = 256, .q_heads = 8});
   heads.qk_norm = qk_norm;
+  heads.scale = config.architecture == "gemma4"
+                    ? 1
+                    : 1 / std::sqrt(json.positive_or("query_pre_attn_scalar", 256));
+  if (config.architecture == "gemma2")
+    heads.softcap =
+        json.has_key("attn_logit_softcapping") ? json.positive_or("attn_logit_softcapping", 0) : 50;
   fill_layers(json, heads, config);
   std::vector<bool> sliding = layers_of_type(json, "sliding_attention", period);
   set_windows(sliding, read_window(json, window), config);
-  config.style = {.activation = Activation::kGeglu, .output_norms = true};
-  config.capped_logits = json.find("final_logit_softcapping").has_value();
+  config.style = {.activation = Activation::kGeglu,
+                  .output_norms = true,
+                  .scaled_embeddings = true,
+                  .gains_from_one = config.architecture != "gemma4"};
+  config.logit_cap = json.positive_or("final_logit_softcapping", 0);
   return sliding;
 }
 
@@ -52,17 +62,43 @@ void read_overrides(const JsonValue& overrides, DecoderConfig& config) {
   }
 }
 
-double full_rotary_share(const JsonValue& json) {
+// transformers 5 has the settings of each kind of layer under its name.
+std::optional<Rotary> rotary_of_kind(const JsonValue& json, const std::string& kind, double base) {
   const auto parameters = json.find("rope_parameters");
-  const auto full = parameters ? parameters->find("full_attention") : std::nullopt;
-  return full ? std::min(1.0, full->positive_or("partial_rotary_factor", 1)) : 0.25;
+  const auto own = parameters ? parameters->find(kind) : std::nullopt;
+  if (!own) return std::nullopt;
+  Rotary rotary;
+  rotary.base = own->positive_or("rope_theta", base);
+  const std::string type = own->string_or("rope_type", "default");
+  if (type == "default") return rotary;
+  if (type != "linear" && type != "proportional")
+    own->at("rope_type").refuse("expected default, linear or proportional");
+  rotary.scaling = Rotary::Scaling::kLinear;
+  rotary.factor = own->positive_or("factor", 1);
+  if (type == "proportional") rotary.turned_share = own->positive_or("partial_rotary_factor", 1);
+  return rotary;
 }
 
 }  // namespace
 
+void read_gemma_to_run(const JsonValue& json, DecoderConfig& config) {
+  if (json.string_or("hidden_activation", "gelu_pytorch_tanh") != "gelu_pytorch_tanh")
+    json.at("hidden_activation").refuse("only gelu_pytorch_tanh runs");
+  config.rotary = read_rotary(json, static_cast<double>(config.trained_context));
+  if (config.architecture == "gemma2") return;
+  constexpr double kFullBase = 1e6;
+  config.rotary.base = json.positive_or("rope_theta", kFullBase);
+  if (config.architecture == "gemma4") config.rotary.turned_share = 0.25;
+  config.rotary =
+      rotary_of_kind(json, "full_attention", config.rotary.base).value_or(config.rotary);
+  Rotary local;
+  local.base = json.positive_or("rope_local_base_freq", local.base);
+  config.window_rotary = rotary_of_kind(json, "sliding_attention", local.base).value_or(local);
+}
+
 void read_gemma2(const JsonValue& json, DecoderConfig& config) {
   read_gemma(json, 2, 4096, config, false);
-  config.capped_logits = config.capped_logits || !json.has_key("final_logit_softcapping");
+  if (!json.has_key("final_logit_softcapping")) config.logit_cap = 30;
 }
 
 void read_gemma3(const JsonValue& json, DecoderConfig& config) {
@@ -85,9 +121,7 @@ void read_gemma4(const JsonValue& json, DecoderConfig& config) {
   for (std::size_t layer = 0; layer < sliding.size(); ++layer) {
     SelfAttention& heads = heads_of(layer);
     heads.value_norm = true;
-    heads.rotary_dim = static_cast<Count>(static_cast<double>(heads.head_dim) *
-                                          (sliding[layer] ? 1 : full_rotary_share(json))) /
-                       2 * 2;
+    heads.rotary_dim = heads.head_dim;  // In full layers, most of the frequencies are 0.
     if (heads.cache_of && json.boolean_or("use_double_wide_mlp", false))
       config.layers[layer].ffn *= 2;
     if (json.boolean_or("enable_moe_block", false)) {
@@ -102,7 +136,7 @@ void read_gemma4(const JsonValue& json, DecoderConfig& config) {
       json.has_key(layer_input) ? size_or(json, layer_input, 0, kMostWidth / kMostLayers) : 256;
   if (config.layer_input > 0)
     config.layer_input_vocabulary = size_or(json, "vocab_size_per_layer_input", 262144);
-  config.style.fused_experts = true;
+  config.style.fused_experts = config.style.layer_scalars = true;
   config.style.renames = {{"mlp.experts", "experts"}, {"mlp.gate$", "router.proj"}};
 }
 

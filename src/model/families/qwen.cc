@@ -40,6 +40,7 @@ Experts qwen_experts(const JsonValue& json, Count shared_width) {
   if (shared_width > 0)
     experts.shared_width = size_or(json, "shared_expert_intermediate_size", shared_width);
   experts.shared_gate = shared_width > 0;
+  experts.normalize = json.boolean_or("norm_topk_prob", false);
   return experts;
 }
 

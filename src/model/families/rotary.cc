@@ -27,9 +27,9 @@ void require_full_rotation(const JsonValue& json) {
 }  // namespace
 
 // transformers 4 writes rope_theta and rope_scaling; 5 gathers both in rope_parameters.
-Rotary read_rotary(const JsonValue& json, double trained_context) {
+Rotary read_rotary(const JsonValue& json, double trained_context, double default_base) {
   Rotary rotary;
-  rotary.base = json.positive_or("rope_theta", rotary.base);
+  rotary.base = json.positive_or("rope_theta", default_base);
   require_full_rotation(json);
   if (const auto parameters = json.find("rope_parameters")) {
     rotary.base = parameters->positive_or("rope_theta", rotary.base);

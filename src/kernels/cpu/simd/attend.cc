@@ -17,7 +17,10 @@ struct KeyBlock {
   Count first;  // position
   const std::byte* keys;
   const std::byte* values;
-  const std::byte* next_keys;
+  // What to ask for while scoring, and while summing values.
+  const std::byte* ahead_of_scores;
+  const std::byte* ahead_of_values;
+  Count sharers;  // the tiles of rows, each of which asks for its share
 };
 
 template <ElementType kType, Count kRows>
@@ -30,30 +33,46 @@ class RowTile {
     const Range seen{most(rows_[0].visible.begin - block_.first, 0),
                      least(rows_[kRows - 1].visible.end - block_.first, kKvBlock)};
     if (seen.begin >= seen.end) return;
-    ahead_ = block_.values;
-    for (Count key = 0; key < seen.end; key += kVectors * kLanes) score(key);
-    normalize();
-    ahead_ = block_.next_keys;
-    Count dim = 0;
-    for (; dim + kVectors * kLanes <= args_.value_pitch; dim += kVectors * kLanes)
+    if (args_.pass == AttendPass::kValues) {
+      restore_weights();
+    } else {
+      ahead_ = block_.ahead_of_scores;
+      for (Count key = 0; key < seen.end; key += kVectors * kLanes) score(key);
+      if (args_.softcap > 0) cap_scores(seen.end);
+      if (args_.pass == AttendPass::kScores) return save_scores();
+      normalize();
+    }
+    ahead_ = block_.ahead_of_values;
+    const Count padded_end =
+        (args_.dims.end + cpu::kValuePadding - 1) / cpu::kValuePadding * cpu::kValuePadding;
+    Count dim = args_.dims.begin;
+    for (; dim + kVectors * kLanes <= padded_end; dim += kVectors * kLanes)
       accumulate<kVectors>(dim, seen);
-    for (; dim < args_.value_dim; dim += kLanes) accumulate<1>(dim, seen);
+    for (; dim < args_.dims.end; dim += kLanes) accumulate<1>(dim, seen);
   }
 
  private:
   static constexpr Count kBytes = kElementBytes<kType>;
+  static constexpr bool kQuantized = kType == ElementType::kQ8_0;
   static constexpr Count kVectors = vectors_within(kAccumulators, kRows, least(kBlockVectors, 8));
 
-  // sums[r] += factor(r) * the kWidth vectors at `from`. Each load is matched by a prefetch of
-  // as much of what the next phase reads.
-  template <Count kWidth, class Factor>
-  HWY_INLINE void multiply_add(const std::byte* from, const std::byte*& ahead, const Factor& factor,
-                               Tile<Floats, kRows, kWidth>& sums) const {
+  // sums[r] += factor(r) * the kWidth vectors at `from`, of which codes are scaled by scale_of(v).
+  // Each load is matched by a prefetch.
+  template <Count kWidth, class Scale, class Factor>
+  HWY_INLINE void multiply_add(const std::byte* from, const Scale& scale_of, const std::byte* ahead,
+                               const Factor& factor, Tile<Floats, kRows, kWidth>& sums) const {
     prefetch<kWidth * kLanes * kBytes>(ahead);
-    ahead += kWidth * kLanes * kBytes;
     std::array<Floats, kWidth> stored;
     ROOFTREE_UNROLL
-    for (Count v = 0; v < kWidth; ++v) stored[v] = load_as<kType>(from + v * kLanes * kBytes);
+    for (Count v = 0; v < kWidth; ++v) {
+      if constexpr (kQuantized) {
+        const auto codes = hn::LoadU(PerFloat<std::int8_t>(),
+                                     reinterpret_cast<const std::int8_t*>(from) + v * kLanes);
+        stored[v] = hn::Mul(hn::ConvertTo(kFloats, hn::PromoteTo(kInts, codes)), scale_of(v));
+      } else {
+        stored[v] = load_as<kType>(from + v * kLanes * kBytes);
+      }
+    }
     ROOFTREE_UNROLL
     for (Count r = 0; r < kRows; ++r) {
       const Floats each = splat(factor(r));
@@ -74,9 +93,18 @@ class RowTile {
     const std::byte* ahead = ahead_;
     const std::byte* keys = block_.keys + first_key * kBytes;
     const Count head_dim = args_.head_dim;
-    for (Count dim = 0; dim < head_dim; ++dim, keys += kKvBlock * kBytes) {
-      multiply_add<kVectors>(
-          keys, ahead, [&](Count r) { return q[r][dim]; }, sums);
+    const Count step = kVectors * kLanes * kBytes / block_.sharers;
+    const std::byte* stored_scales = block_.keys + head_dim * kKvBlock + 2 * first_key;
+    for (Count dim = 0; dim < head_dim; stored_scales += 2 * kKvBlock) {
+      std::array<Floats, kVectors> scales;
+      ROOFTREE_UNROLL
+      for (Count v = 0; kQuantized && v < kVectors; ++v)
+        scales[v] = load_as<ElementType::kF16>(stored_scales + 2 * v * kLanes);
+      for (const Count end = kQuantized ? dim + cpu::kKvRun : head_dim; dim < end;
+           ++dim, keys += kKvBlock * kBytes, ahead += step)
+        multiply_add<kVectors>(
+            keys, [&](Count v) { return scales[v]; }, ahead, [&](Count r) { return q[r][dim]; },
+            sums);
     }
     ahead_ = ahead;
     const Floats scale = splat(args_.scale);
@@ -86,6 +114,42 @@ class RowTile {
       for (Count v = 0; v < kVectors; ++v)
         store(hn::Mul(sums[r][v], scale), &weights_[r][first_key + v * kLanes]);
     }
+  }
+
+  HWY_INLINE void cap_scores(Count keys) {
+    const Floats cap = splat(args_.softcap);
+    for (Count r = 0; r < kRows; ++r) {
+      for (Count key = 0; key < keys; key += kLanes)
+        store(hn::Mul(hyperbolic_tangent(hn::Div(load(&weights_[r][key]), cap)), cap),
+              &weights_[r][key]);
+    }
+  }
+
+  // copy(in_block, in_row, bytes) for the scores of this block that a row sees.
+  template <class Copy>
+  HWY_INLINE void with_visible_scores(const Copy& copy) {
+    for (Count r = 0; r < kRows; ++r) {
+      const Range visible = rows_[r].visible;
+      const Count begin = most(visible.begin, block_.first);
+      const Count end = least(visible.end, block_.first + kKvBlock);
+      if (begin < end)
+        copy(&weights_[r][begin - block_.first], rows_[r].scores + (begin - visible.begin),
+             (end - begin) * sizeof(float));
+    }
+  }
+
+  HWY_INLINE void save_scores() {
+    with_visible_scores([](const float* in_block, float* in_row, std::size_t bytes) {
+      std::memcpy(in_row, in_block, bytes);
+    });
+  }
+
+  HWY_INLINE void restore_weights() {
+    std::memset(&weights_, 0, sizeof weights_);
+    with_visible_scores([](float* in_block, const float* in_row, std::size_t bytes) {
+      std::memcpy(in_block, in_row, bytes);
+    });
+    for (Count r = 0; r < kRows; ++r) shrink_[r] = 1;
   }
 
   // Masks a row's scores and returns the largest, or the row's earlier maximum.
@@ -137,7 +201,7 @@ class RowTile {
 
   template <Count kWidth>
   HWY_INLINE void accumulate(Count first_dim, Range seen) {
-    const Count dims = args_.value_dim - first_dim;
+    const Count dims = args_.dims.end - first_dim;
     Tile<Floats, kRows, kWidth> sums;
     ROOFTREE_UNROLL
     for (Count r = 0; r < kRows; ++r) {
@@ -149,11 +213,20 @@ class RowTile {
       }
     }
     const std::byte* ahead = ahead_;
-    const Count pitch = args_.value_pitch * kBytes;
+    const Count pitch = args_.value_bytes;
+    const Count step = kWidth * kLanes * kBytes / block_.sharers;
     const std::byte* values = block_.values + seen.begin * pitch + first_dim * kBytes;
-    for (Count key = seen.begin; key < seen.end; ++key, values += pitch) {
+    for (Count key = seen.begin; key < seen.end; ++key, values += pitch, ahead += step) {
+      const auto scale_of = [&](Count v) {
+        std::uint16_t half = 0;
+        std::memcpy(&half,
+                    values - first_dim + args_.value_dim + 2 * ((first_dim + v * kLanes) >> 5),
+                    sizeof half);
+        return hn::PromoteTo(kFloats, hn::BitCast(PerFloat<hwy::float16_t>(),
+                                                  hn::Set(PerFloat<std::uint16_t>(), half)));
+      };
       multiply_add<kWidth>(
-          values, ahead, [&](Count r) { return weights_[r][key]; }, sums);
+          values, scale_of, ahead, [&](Count r) { return weights_[r][key]; }, sums);
     }
     ahead_ = ahead;
     ROOFTREE_UNROLL
@@ -175,8 +248,8 @@ class RowTile {
 
 template <ElementType kType>
 void attend_as(const AttendArgs& args) {
-  const Count key_bytes = kKvBlock * args.head_dim * kElementBytes<kType>;
-  const Count value_bytes = kKvBlock * args.value_pitch * kElementBytes<kType>;
+  const Count key_bytes = kKvBlock * args.key_bytes;
+  const Count value_bytes = kKvBlock * args.value_bytes;
   const Count tiles = (args.row_count + kTileRows - 1) / kTileRows;
   const Count tile_rows = (args.row_count + tiles - 1) / tiles;
   const auto after = [&](Count index) {
@@ -184,9 +257,19 @@ void attend_as(const AttendArgs& args) {
   };
   for (Count index = args.blocks.begin; index < args.blocks.end; index = after(index)) {
     const Count next = after(index) < args.blocks.end ? after(index) : index;
-    const KeyBlock block{index * kKvBlock, args.keys + index * key_bytes,
-                         args.values + index * value_bytes, args.keys + next * key_bytes};
-    for (Count row = 0; row < args.row_count; row += tile_rows) {
+    const std::byte* values = args.values + index * value_bytes;
+    for (Count row = 0, tile = 0; row < args.row_count; row += tile_rows, ++tile) {
+      // One tile asks for what its next phase reads. Several share out the whole next block, so
+      // that memory stays busy while the later ones work from the cache.
+      const std::byte* next_keys = args.keys + next * key_bytes + tile * key_bytes / tiles;
+      const std::byte* next_values = args.values + next * value_bytes + tile * value_bytes / tiles;
+      const bool is_alone = tiles == 1 && args.pass == AttendPass::kFused;
+      const KeyBlock block{index * kKvBlock,
+                           args.keys + index * key_bytes,
+                           values,
+                           is_alone ? values : next_keys,
+                           is_alone ? next_keys : next_values,
+                           tiles};
       with_constant<1, 2, 3, 4, 5, 6>(least(tile_rows, args.row_count - row), [&](auto rows) {
         RowTile<kType, decltype(rows)::value>(args, args.rows + row, block).run();
       });
@@ -197,7 +280,9 @@ void attend_as(const AttendArgs& args) {
 }  // namespace
 
 void attend(const AttendArgs& args) {
-  with_float_type(args.type, [&](auto type) { attend_as<decltype(type)::value>(args); });
+  using enum ElementType;
+  with_constant<kF32, kF16, kBf16, kQ8_0>(
+      args.type, [&](auto type) { attend_as<decltype(type)::value>(args); });
 }
 
 }  // namespace rooftree::ROOFTREE_ISA

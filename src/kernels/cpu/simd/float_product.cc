@@ -13,9 +13,9 @@ struct FloatProduct {
 
   // x is [k][row] in a group, and otherwise [row][k].
   template <bool kGrouped, std::size_t kRows, std::size_t kWidth>
-  static HWY_INLINE void add(const std::byte* at, Count lane, const float* x, Count x_stride,
-                             Count first, Count depth, Count prefetch_bytes,
-                             Tile<Floats, kRows, kWidth>& sums) {
+  static HWY_INLINE void add(const BlockFormat& /*format*/, const std::byte* at, Count lane,
+                             const float* x, Count x_stride, Count first, Count depth,
+                             Count prefetch_bytes, Tile<Floats, kRows, kWidth>& sums) {
     at += first * kStepBytes + lane * kElementBytes<kType>;
     x += first * (kGrouped ? x_stride : 1);
     for (; depth > 0; --depth, at += kStepBytes, x += kGrouped ? x_stride : 1) {

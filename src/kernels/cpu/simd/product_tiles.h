@@ -7,7 +7,7 @@
 // offers kAccumulators, kTileRows, the Activation type, kSliceDepth (the values of k in about 512
 // bytes of a panel), and
 //   template <bool kGrouped>
-//   static void add(panel, lane, x, x_stride, first_k, depth, prefetch_bytes, Tile& sums)
+//   static void add(format, panel, lane, x, x_stride, first_k, depth, prefetch_bytes, Tile& sums)
 namespace rooftree::ROOFTREE_ISA {
 
 using cpu::kPanelRows;
@@ -70,9 +70,9 @@ HWY_NOINLINE void multiply_streams(const ProductArgs& args, Count first, Count a
         Sums sums;
         Sums& home = kept[stream * kTiles + tile];
         for_each_cell<kRows, kWidth>([&](Count r, Count v) { sums[r][v] = home[r][v]; });
-        Product::template add<false>(panel + stream * stream_bytes, tile * kWidth * kLanes, x,
-                                     x_stride, k, least(depth - k, Product::kSliceDepth),
-                                     kStreamPrefetchBytes, sums);
+        Product::template add<false>(
+            args.format, panel + stream * stream_bytes, tile * kWidth * kLanes, x, x_stride, k,
+            least(depth - k, Product::kSliceDepth), kStreamPrefetchBytes, sums);
         for_each_cell<kRows, kWidth>([&](Count r, Count v) { home[r][v] = sums[r][v]; });
       }
     }
@@ -87,7 +87,7 @@ HWY_NOINLINE void multiply_tile(const ProductArgs& args, Count row, Count col) {
   SumTile<Product, kRows> sums;
   start_sums(args, row, col, sums);
   Product::template add<kGrouped>(
-      args.weights + col / kPanelRows * args.panel_bytes, col % kPanelRows,
+      args.format, args.weights + col / kPanelRows * args.panel_bytes, col % kPanelRows,
       x + row / kGroupRows * args.x_stride + row % kGroupRows,
       kGrouped ? kGroupRows : args.x_stride, 0, args.depth, kPanelPrefetchBytes, sums);
   store_sums(args, row, col, sums);

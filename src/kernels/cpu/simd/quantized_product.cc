@@ -9,17 +9,20 @@ using cpu::kRunSteps;
 using cpu::kRunValues;
 using cpu::kStepValues;
 
-template <ElementType kType>
+// A format with a minimum and no sub-scales takes its block's size and its scales' type at run
+// time, so that one product serves every affine group.
+template <BlockFormat kFormat>
 struct QuantizedProduct {
   using Activation = ActivationRun;
   static constexpr Count kTileRows = kLanes == 16 ? 6 : 4;
 
-  static constexpr BlockFormat kFormat = block_format(kType);
+  static constexpr bool kAffine = kFormat.has_minimum && kFormat.sub_values == 0;
+  static constexpr bool kFp4 = kFormat.is_fp4();
   static constexpr cpu::PanelBlock kAt{kFormat};
   // A run is summed in integers whole, or in halves where each half has its own scale.
-  static constexpr Count kParts = kFormat.has_sub_scales ? 2 : 1;
+  static constexpr Count kParts = kFormat.sub_values == 16 ? 2 : 1;
   static constexpr Count kPartSteps = kRunSteps / kParts;
-  using Sum = Dot<kFormat.bits>;
+  using Sum = Dot<kFp4 ? 5 : kFormat.bits == 2 ? 4 : kFormat.bits>;
   static constexpr Count kAccumulators =
       std::is_same_v<typename Sum::Sums, Ints> ? kRegisters / 2 : kRegisters / 4;
   static constexpr Count kRuns = kFormat.values / kRunValues;
@@ -29,6 +32,7 @@ struct QuantizedProduct {
   struct Column {
     const std::byte* block;
     Count lane;
+    bool has_bf16_scales;
 
     HWY_INLINE Words plane(Count run, Count index) const {
       const std::byte* words = block + kAt.runs + run * kAt.run_bytes + index * kPlaneBytes;
@@ -36,33 +40,68 @@ struct QuantizedProduct {
     }
     HWY_INLINE Words codes(Count run, Count step) const {
       if constexpr (kFormat.bits == 8) return plane(run, step);
-      const Words pair = plane(run, step / 2);
-      const Words low =
-          hn::And(step % 2 == 0 ? pair : hn::ShiftRight<4>(pair), hn::Set(kWords, 0x0F0F0F0F));
-      if constexpr (kFormat.bits == 4) return low;
-      const Words tops = plane(run, 4 + step / 4);
-      const Words top = step % 4 == 0   ? hn::ShiftLeft<4>(tops)
-                        : step % 4 == 1 ? hn::ShiftLeft<2>(tops)
-                        : step % 4 == 2 ? tops
-                                        : hn::ShiftRight<2>(tops);
-      return hn::OrAnd(low, top, hn::Set(kWords, 0x30303030));
+      const auto field = [&](Count index, int shift, std::uint32_t mask) {
+        const Words words = plane(run, index);
+        return hn::And(
+            shift < 0 ? hn::ShiftLeftSame(words, -shift) : hn::ShiftRightSame(words, shift),
+            hn::Set(kWords, mask));
+      };
+      const int at = static_cast<int>(step);
+      if constexpr (kFormat.bits == 2) return field(step / 4, at % 4 * 2, 0x03030303);
+      const Words low = field(step / 2, at % 2 * 4, 0x0F0F0F0F);
+      if constexpr (kFp4) {
+        alignas(16) static constexpr auto kLevels = kFp4Levels;
+        const hn::ScalableTag<std::uint8_t> bytes;
+        return hn::BitCast(kWords, hn::TableLookupBytes(hn::LoadDup128(bytes, kLevels.data()),
+                                                        hn::BitCast(bytes, low)));
+      }
+      if constexpr (kFormat.bits == 5) return hn::Or(low, field(4, at - 4, 0x10101010));
+      if constexpr (kFormat.bits == 6)
+        return hn::Or(low, field(4 + step / 4, at % 4 * 2 - 4, 0x30303030));
+      return low;
     }
+
+    template <class Byte>
+    HWY_INLINE Ints bytes_at(Count offset) const {
+      return hn::PromoteTo(
+          kInts, hn::LoadU(PerFloat<Byte>(), reinterpret_cast<const Byte*>(block + offset) + lane));
+    }
+
+    HWY_INLINE Floats halves_at(Count offset) const {
+      const std::byte* from = block + offset + 2 * lane;
+      return kAffine && has_bf16_scales ? load_as<ElementType::kBf16>(from)
+                                        : load_as<ElementType::kF16>(from);
+    }
+
     HWY_INLINE Floats scale(Count sub_block) const {
-      const Floats whole = load_as<ElementType::kF16>(block + 2 * lane);
-      if constexpr (!kFormat.has_sub_scales) return whole;
-      const auto* subs = reinterpret_cast<const std::int8_t*>(block + kAt.sub_scales);
-      const auto sub = hn::LoadU(PerFloat<std::int8_t>(), subs + sub_block * kPanelRows + lane);
-      return hn::Mul(whole, hn::ConvertTo(kFloats, hn::PromoteTo(kInts, sub)));
+      if constexpr (kFp4) {  // The two smallest scales are subnormal, and become 0.
+        const Ints one = hn::Set(kInts, 1);
+        return hn::BitCast(
+            kFloats, hn::ShiftLeft<23>(hn::Sub(hn::Max(bytes_at<std::uint8_t>(0), one), one)));
+      }
+      if constexpr (kFormat.sub_values == 0) return halves_at(0);
+      const Ints sub = bytes_at<std::int8_t>(kAt.sub_scales + sub_block * kPanelRows);
+      return hn::Mul(halves_at(0),
+                     hn::ConvertTo(kFloats, kParts == 2 ? sub : hn::And(sub, hn::Set(kInts, 63))));
     }
-    HWY_INLINE Floats minimum() const {
-      return load_as<ElementType::kF16>(block + kAt.minimums + 2 * lane);
+
+    // With sub-minimums, it is to be subtracted.
+    HWY_INLINE Floats minimum(Count run) const {
+      if constexpr (kAffine) return halves_at(kAt.minimums);
+      const Ints low = hn::ShiftRight<6>(bytes_at<std::uint8_t>(kAt.sub_scales + run * kPanelRows));
+      const Ints both =
+          hn::ShiftLeft<2>(bytes_at<std::uint8_t>(kAt.sub_scales + (8 + run / 2) * kPanelRows));
+      const Ints sub = hn::OrAnd(low, hn::ShiftRightSame(both, static_cast<int>(run & 1) * 4),
+                                 hn::Set(kInts, 60));
+      return hn::Mul(halves_at(kAt.minimums), hn::ConvertTo(kFloats, sub));
     }
   };
 
   template <std::size_t kRows, std::size_t kWidth>
-  static HWY_INLINE void add_part(const std::byte* block, Count lane, Count run, Count part,
-                                  const ActivationRun* x, Tile<Floats, kRows, kWidth>& sums) {
-    const auto column = [&](Count v) { return Column{block, lane + v * kLanes}; };
+  static HWY_INLINE void add_part(const std::byte* block, Count lane, bool has_bf16_scales,
+                                  Count run, Count part, const ActivationRun* x,
+                                  Tile<Floats, kRows, kWidth>& sums) {
+    const auto column = [&](Count v) { return Column{block, lane + v * kLanes, has_bf16_scales}; };
     Tile<typename Sum::Sums, kRows, kWidth> dots;
     for_each_cell<kRows, kWidth>(
         [&](Count r, Count v) { dots[r][v] = Sum::start(x[r].offsets[part]); });
@@ -78,29 +117,38 @@ struct QuantizedProduct {
         dots[r][v] = Sum::add(dots[r][v], codes[v], hn::Set(kInts, four));
       });
     }
-    for_each_cell<kWidth, kRows>([&](Count v, Count r) {
-      const Floats scale = hn::Mul(column(v).scale(run * kParts + part), splat(x[r].scale));
-      const Floats dot = hn::ConvertTo(kFloats, Sum::finish(dots[r][v], x[r].offsets[part]));
-      sums[r][v] = hn::MulAdd(dot, scale, sums[r][v]);
-      if constexpr (kFormat.has_minimum)
-        sums[r][v] = hn::MulAdd(column(v).minimum(), splat(x[r].sum), sums[r][v]);
-    });
+    ROOFTREE_UNROLL
+    for (std::size_t v = 0; v < kWidth; ++v) {
+      const Floats own_scale = column(v).scale(run * kParts + part);
+      const Floats minimum = kFormat.has_minimum ? column(v).minimum(run) : own_scale;
+      for_each_cell<kRows, 1>([&](Count r, Count /*only*/) {
+        const Floats dot = hn::ConvertTo(kFloats, Sum::finish(dots[r][v], x[r].offsets[part]));
+        sums[r][v] = hn::MulAdd(dot, hn::Mul(own_scale, splat(x[r].scale)), sums[r][v]);
+        if constexpr (kAffine) sums[r][v] = hn::MulAdd(minimum, splat(x[r].sum), sums[r][v]);
+        if constexpr (kFormat.sub_values == 32)
+          sums[r][v] = hn::NegMulAdd(minimum, splat(x[r].sum), sums[r][v]);
+      });
+    }
   }
 
   // x is [run][row].
   template <bool kGrouped, std::size_t kRows, std::size_t kWidth>
-  static HWY_INLINE void add(const std::byte* panel, Count lane, const ActivationRun* x,
-                             Count x_stride, std::size_t first, Count depth, Count prefetch_bytes,
-                             Tile<Floats, kRows, kWidth>& sums) {
+  static HWY_INLINE void add(const BlockFormat& format, const std::byte* panel, Count lane,
+                             const ActivationRun* x, Count x_stride, std::size_t first, Count depth,
+                             Count prefetch_bytes, Tile<Floats, kRows, kWidth>& sums) {
     constexpr Count kShare = kAt.bytes / kRuns;
+    const int shift = __builtin_ctz(kAffine ? format.values / kRunValues : kRuns);
+    const Count block_bytes = kAt.runs + (Count{kAt.run_bytes} << shift);
+    const bool has_bf16_scales = format.scale == ScaleType::kBf16;
     if (kWidth == kPanelVectors) lane = 0;
     _Pragma("GCC unroll 1") for (std::size_t run = first / kRunValues; depth > 0;
                                  ++run, depth -= kRunValues) {
-      if (!kGrouped && lane == 0) prefetch<kShare>(panel + run * kShare, prefetch_bytes);
+      if (!kGrouped && lane == 0)
+        prefetch<kShare>(panel + (run * block_bytes >> shift), prefetch_bytes);
       ROOFTREE_UNROLL
       for (Count part = 0; part < kParts; ++part)
-        add_part(panel + run / kRuns * kAt.bytes, lane, run % kRuns, part, x + run * x_stride,
-                 sums);
+        add_part(panel + (run >> shift) * block_bytes, lane, has_bf16_scales,
+                 run & ((1U << shift) - 1), part, x + run * x_stride, sums);
     }
   }
 
@@ -137,15 +185,23 @@ struct QuantizedProduct {
 };
 
 template <class Body>
-HWY_INLINE void with_product(ElementType type, const Body& body) {
-  with_constant<ElementType::kQ4_0, ElementType::kQ4_1, ElementType::kQ8_0, ElementType::kQ6_K>(
-      type, [&](auto constant) { body(QuantizedProduct<decltype(constant)::value>()); });
+HWY_INLINE void with_product(ElementType type, const BlockFormat& format, const Body& body) {
+  using enum ElementType;
+  if (format.has_minimum && format.sub_values == 0) {
+    return with_constant<2, 4, 5, 8>(format.bits, [&](auto bits) {
+      body(QuantizedProduct<BlockFormat{
+               .values = kRunValues, .bits = decltype(bits)::value, .has_minimum = true}>());
+    });
+  }
+  with_constant<kQ4_0, kQ5_0, kQ8_0, kQ4_K, kQ5_K, kQ6_K, kMxfp4>(type, [&](auto constant) {
+    body(QuantizedProduct<gguf_block_format(decltype(constant)::value)>());
+  });
 }
 
 }  // namespace
 
 void quantize_row(ElementType type, const float* x, Count k, ActivationRun* runs, Count stride) {
-  with_product(type, [&](auto product) {
+  with_product(type, block_format(type), [&](auto product) {
     for (Count run = 0; run < k / kRunValues; ++run) {
       decltype(product)::quantize_run(x + run * kRunValues, runs[run * stride]);
     }
@@ -153,11 +209,13 @@ void quantize_row(ElementType type, const float* x, Count k, ActivationRun* runs
 }
 
 void multiply_quantized_rows(const ProductArgs& args) {
-  with_product(args.type, [&](auto product) { multiply_few_rows<decltype(product)>(args); });
+  with_product(args.type, args.format,
+               [&](auto product) { multiply_few_rows<decltype(product)>(args); });
 }
 
 void multiply_quantized_groups(const ProductArgs& args) {
-  with_product(args.type, [&](auto product) { multiply_in_groups<decltype(product)>(args); });
+  with_product(args.type, args.format,
+               [&](auto product) { multiply_in_groups<decltype(product)>(args); });
 }
 
 }  // namespace rooftree::ROOFTREE_ISA

@@ -92,7 +92,9 @@ HWY_INLINE void store_first(Floats values, float* to, Count count) {
 }
 
 template <ElementType kType>
-inline constexpr Count kElementBytes = kType == ElementType::kF32 ? 4 : 2;
+inline constexpr Count kElementBytes = kType == ElementType::kF32    ? 4
+                                       : kType == ElementType::kQ8_0 ? 1
+                                                                     : 2;
 
 template <ElementType kType>
 HWY_INLINE Floats load_as(const std::byte* from) {
@@ -130,6 +132,19 @@ HWY_INLINE Floats exponential(Floats x) {
   return hn::IfThenZeroElse(hn::Lt(x, splat(-56)), hn::Mul(series, hn::BitCast(kFloats, power)));
 }
 
+// Within 24 roundoffs. Near 0 the form with exponentials cancels, so a series takes over.
+HWY_INLINE Floats hyperbolic_tangent(Floats x) {
+  const Floats square = hn::Mul(x, x);
+  Floats series = splat(62.F / 2835);
+  ROOFTREE_UNROLL
+  for (const float term : {-17.F / 315, 2.F / 15, -1.F / 3})
+    series = hn::MulAdd(series, square, splat(term));
+  const Floats small = exponential(hn::Mul(hn::Abs(x), splat(-2)));
+  const Floats far = hn::Div(hn::Sub(splat(1), small), hn::Add(splat(1), small));
+  return hn::IfThenElse(hn::Lt(square, splat(0.0625F)), hn::MulAdd(hn::Mul(series, square), x, x),
+                        hn::CopySignToAbs(far, x));
+}
+
 template <auto kValue>
 using Constant = std::integral_constant<decltype(kValue), kValue>;
 
@@ -151,10 +166,20 @@ void multiply_float_groups(const ProductArgs& args);
 void multiply_quantized_rows(const ProductArgs& args);
 void multiply_quantized_groups(const ProductArgs& args);
 void attend(const AttendArgs& args);
-void rms_norm(const float* x, const float* gain, float eps, Count count, float* y);
+void rms_norm(const RowArgs& args);
+void layer_norm(const RowArgs& args);
+void softmax(const RowArgs& args);
+float logsumexp(const RowArgs& args);
+void swiglu(const RowArgs& args);
+void geglu(const RowArgs& args);
+void add(const RowArgs& args);
+void softcap(const RowArgs& args);
 void rope(const RopeArgs& args);
-void swiglu(const float* gate, const float* up, Count count, float* y);
-void add(const float* a, const float* b, Count count, float* y);
+void quantize_affine(const AffineArgs& args);
+void dequantize_affine(const AffineArgs& args);
+void finish_writes();
+void add_scaled(ElementType type, const std::byte* x, float factor, Count count, float* y);
+void widen(ElementType type, const std::byte* x, Count count, float* y);
 void scale(float factor, Count count, float* y);
 void store_as(ElementType type, const float* x, Count count, std::byte* to, Count step_bytes);
 

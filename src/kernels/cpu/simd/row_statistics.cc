@@ -1,0 +1,114 @@
+// The loops that need a sum over the row before they can write it. Only the first pass meets main
+// memory, so a later one asks for the next row.
+
+#include "kernels/cpu/simd/rows.h"
+
+namespace rooftree::ROOFTREE_ISA {
+namespace {
+
+template <class Stored>
+HWY_INLINE void ask_for_next(const RowArgs& args, Count at) {
+  if (args.next != nullptr && at * Stored::kBytes % kCacheLineBytes == 0)
+    __builtin_prefetch(args.next + at * Stored::kBytes, 0, 2);
+}
+
+template <class Stored>
+HWY_INLINE float maximum_of(const RowArgs& args, float start) {
+  const auto larger = [](Floats a, Floats b) { return hn::Max(a, b); };
+  const auto step = [&](Floats largest, Count at, Count left) {
+    return larger(largest, within(left, Stored::get(args.a, at, left), start));
+  };
+  return hn::GetLane(hn::MaxOfLanes(kFloats, fold(args.count, splat(start), step, larger)));
+}
+
+// The sum of exp(a - largest), whose terms are also given to keep(terms, at, left).
+template <class Stored, class Keep>
+HWY_INLINE float sum_exponentials(const RowArgs& args, float largest, const Keep& keep) {
+  return sum_over(args.count, [&](Floats total, Count at, Count left) {
+    ask_for_next<Stored>(args, at);
+    const Floats terms =
+        within(left, exponential(hn::Sub(Stored::get(args.a, at, left), splat(largest))), 0);
+    keep(terms, at, left);
+    return hn::Add(total, terms);
+  });
+}
+
+}  // namespace
+
+void rms_norm(const RowArgs& row) {
+  with_stored(row.type, [args = row](auto stored) {
+    const float total = sum_over(args.count, [&](Floats squares, Count at, Count left) {
+      const Floats values = stored.get(args.a, at, left);
+      return hn::MulAdd(values, values, squares);
+    });
+    const Floats inverse =
+        splat(1 / __builtin_sqrtf(total / static_cast<float>(args.count) + args.constant));
+    const bool bypass = args.bypass_cache && stored.may_bypass(args.y);
+    for_each_vector(args.count, [&](Count at, Count left) {
+      ask_for_next<decltype(stored)>(args, at);
+      const Floats normed = hn::Mul(stored.get(args.a, at, left), inverse);
+      stored.put(args.b != nullptr ? hn::Mul(normed, stored.get(args.b, at, left)) : normed, args.y,
+                 at, left, bypass);
+    });
+  });
+}
+
+// The variance has a pass of its own: the mean of squares less the squared mean would cancel.
+void layer_norm(const RowArgs& row) {
+  with_stored(row.type, [args = row](auto stored) {
+    const auto count = static_cast<float>(args.count);
+    const Floats mean = splat(sum_over(args.count,
+                                       [&](Floats total, Count at, Count left) {
+                                         return hn::Add(total, stored.get(args.a, at, left));
+                                       }) /
+                              count);
+    const float total = sum_over(args.count, [&](Floats squares, Count at, Count left) {
+      const Floats centred = within(left, hn::Sub(stored.get(args.a, at, left), mean), 0);
+      return hn::MulAdd(centred, centred, squares);
+    });
+    const Floats inverse = splat(1 / __builtin_sqrtf(total / count + args.constant));
+    const bool bypass = args.bypass_cache && stored.may_bypass(args.y);
+    for_each_vector(args.count, [&](Count at, Count left) {
+      ask_for_next<decltype(stored)>(args, at);
+      const Floats normed = hn::Mul(hn::Sub(stored.get(args.a, at, left), mean), inverse);
+      stored.put(hn::MulAdd(normed, stored.get(args.b, at, left), stored.get(args.c, at, left)),
+                 args.y, at, left, bypass);
+    });
+  });
+}
+
+// The exponentials wait in y if that is f32 and stays in cache, and are otherwise computed twice.
+void softmax(const RowArgs& row) {
+  with_stored(row.type, [args = row](auto stored) {
+    using Row = decltype(stored);
+    const bool bypass = args.bypass_cache && stored.may_bypass(args.y);
+    const bool keeps = Row::kBytes == 4 && !bypass;
+    const float largest = maximum_of<Row>(args, args.constant);
+    const float total =
+        sum_exponentials<Row>(args, largest, [&](Floats terms, Count at, Count left) {
+          if (keeps) stored.put(terms, args.y, at, left);
+        });
+    const Floats inverse =
+        splat(1 / (total + hn::GetLane(exponential(splat(args.constant - largest)))));
+    for_each_vector(args.count, [&](Count at, Count left) {
+      const Floats terms = keeps
+                               ? stored.get(args.y, at, left)
+                               : exponential(hn::Sub(stored.get(args.a, at, left), splat(largest)));
+      stored.put(hn::Mul(terms, inverse), args.y, at, left, bypass);
+    });
+  });
+}
+
+float logsumexp(const RowArgs& row) {
+  float result = 0;
+  with_stored(row.type, [&result, args = row](auto stored) {
+    const float largest = maximum_of<decltype(stored)>(args, -__builtin_inff());
+    const float total = sum_exponentials<decltype(stored)>(
+        args, largest, [](Floats /*terms*/, Count /*at*/, Count /*left*/) {});
+    result = __builtin_isinf(largest) != 0 ? largest - args.constant
+                                           : largest - args.constant + __builtin_logf(total);
+  });
+  return result;
+}
+
+}  // namespace rooftree::ROOFTREE_ISA

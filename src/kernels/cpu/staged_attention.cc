@@ -1,0 +1,123 @@
+// Attention in four passes over stored scores. It shows what the fused kernels save.
+
+#include "kernels/cpu/attention_rows.h"
+#include "kernels/cpu/sum_rows.h"
+
+namespace rooftree::cpu {
+namespace {
+
+enum RegionIndex { kScores, kPartials };
+enum SettingIndex { kPartitions, kValueTile };
+enum StageIndex { kScore, kNormalize, kValues, kReduce };
+
+Count live_tokens(const Attention& op) { return op.visible(op.queries - 1).size(); }
+
+float* scores_of(const Launch& launch, Count row) {
+  return launch.region<float>(kScores) + row * live_tokens(std::get<Attention>(launch.op));
+}
+
+// One pass over one partition of a KV head's blocks.
+void run_pass(const Launch& launch, AttendPass pass, Count slab, Count partition, Range dims,
+              int thread) {
+  const auto& op = std::get<Attention>(launch.op);
+  const Count partitions = launch.setting(kPartitions);
+  attend_rows(
+      launch, slab, {0, op.queries}, thread,
+      [&](Count row, Count /*index*/, AttentionRow& state) {
+        state.scores = scores_of(launch, row);
+        state.numerator =
+            launch.region<float>(kPartials) + (row * partitions + partition) * op.value_dim;
+        std::fill_n(state.numerator + dims.begin, dims.size(), 0.F);
+      },
+      [&](AttendArgs& args) {
+        const Range own = share_of(args.blocks.size(), partitions, partition);
+        args.blocks = {args.blocks.begin + own.begin, args.blocks.begin + own.end};
+        args.pass = pass;
+        args.dims = dims;
+      },
+      [](Count /*row*/, const AttentionRow& /*state*/) {});
+}
+
+void run_staged(const Launch& launch) {
+  const auto& op = std::get<Attention>(launch.op);
+  const Count partitions = launch.setting(kPartitions);
+  const Count tile = launch.setting(kValueTile);
+  const Count tiles = ceil_div(op.value_dim, tile);
+  const Count parts = op.batch * op.kv_heads * partitions;
+  const Count rows = op.batch * op.queries * op.q_heads;
+  launch.pool.for_tasks(parts, [&](Count part, int thread) {
+    run_pass(launch, AttendPass::kScores, part / partitions, part % partitions, {}, thread);
+  });
+  launch.end_stage(kScore);
+  launch.for_items(rows, live_tokens(op), [&](Range range) {
+    for (Count row = range.begin; row < range.end; ++row) {
+      auto* scores = reinterpret_cast<std::byte*>(scores_of(launch, row));
+      launch.simd.softmax({.type = ElementType::kF32,
+                           .count = op.visible(row / op.q_heads % op.queries).size(),
+                           .a = scores,
+                           .y = scores,
+                           .constant = sink_of(launch, row)});
+    }
+  });
+  launch.end_stage(kNormalize);
+  launch.pool.for_tasks(parts * tiles, [&](Count task, int thread) {
+    const Count part = task / tiles;
+    const Count dim = task % tiles * tile;
+    run_pass(launch, AttendPass::kValues, part / partitions, part % partitions,
+             {dim, std::min(op.value_dim, dim + tile)}, thread);
+  });
+  launch.end_stage(kValues);
+  launch.for_items(rows, partitions * op.value_dim, [&](Range range) {
+    for (Count row = range.begin; row < range.end; ++row) {
+      const auto term_of = [&](Count partition) {
+        return Term{ElementType::kF32,
+                    launch.region<std::byte>(kPartials) +
+                        (row * partitions + partition) * op.value_dim * sizeof(float)};
+      };
+      sum_rows(launch.simd, partitions, term_of, op.value_dim, op.dtype,
+               launch.operands[Attention::kOut].at(row, op.value_dim));
+    }
+  });
+  launch.end_stage(kReduce);
+}
+
+}  // namespace
+
+Plan staged_plan(const Attention& op, Count partitions, Count value_tile) {
+  const Count rows = product(op.batch, op.queries, op.q_heads);
+  const Count scores = product(sizeof(float), rows, live_tokens(op));
+  const Count partials = product(sizeof(float), rows, partitions, op.value_dim);
+  const std::vector<Operand> operands = op.operands();
+  Plan plan{.kernel = "staged", .run = run_staged};
+  plan.settings = {{"partitions", partitions}, {"value_tile", value_tile}};
+  plan.book("scores", scores);
+  plan.book("partials", partials);
+  // Normalizing reads for the maximum, rewrites as exponentials, and rewrites as shares.
+  plan.stages = {
+      Stage::of("score", {{"query_read", operands[Attention::kQ].bytes},
+                          {"key_cache_read", operands[Attention::kKeys].bytes},
+                          {"raw_score_write", scores}}),
+      Stage::of("normalize", {{"normalize_score_io", product(5, scores)},
+                              {"sink_read", op.sinks ? operands[Attention::kSinks].bytes : 0}}),
+      Stage::of("values",
+                {{"value_score_read", product(ceil_div(op.value_dim, value_tile), scores)},
+                 {"value_cache_read", operands[Attention::kValues].bytes},
+                 {"value_partial_write", partials}}),
+      Stage::of("reduce", {{"value_partial_read", partials},
+                           {"output_write", operands[Attention::kOut].bytes}})};
+  return plan;
+}
+
+PlanResult plan_staged(const Op& any, const DeviceDescription& device, const Tuning& tuning) {
+  const auto& op = std::get<Attention>(any);
+  if (auto refusal = refuse_attention(op, tuning)) return *refusal;
+  const Count tile = tuned(tuning, "value_tile", 32);
+  if (const Count multiple = is_float(op.kv) ? kValuePadding : kKvRun; tile % multiple != 0)
+    return Refusal{fmt::format("value_tile={} is not a multiple of {}", tile, multiple)};
+  Plan plan = staged_plan(op, tuned(tuning, "partitions", 16),
+                          std::min(tile, round_up(op.value_dim, kKvRun)));
+  book_rows(op, op.queries, op.head_dim, device.threads, plan);
+  return plan;
+}
+
+}  // namespace rooftree::cpu
