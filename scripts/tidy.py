@@ -34,9 +34,9 @@ def git_paths(*arguments: str) -> set[Path]:
 
 
 def headers_of(path: Path, seen: set[Path]) -> set[Path]:
-    for name in re.findall(r'^#include "([^"]+)"', path.read_text(), re.MULTILINE):
-        for header in (Path(root, name).resolve() for root in ("src", "tests")):
-            if header.exists() and header not in seen:
+    for name in re.findall(r'^#include [<"]([^">]+)', path.read_text(), re.MULTILINE):
+        for header in (Path(root, name).resolve() for root in ("include", "src", "tests")):
+            if header.is_file() and header not in seen:
                 seen.add(header)
                 headers_of(header, seen)
     return seen

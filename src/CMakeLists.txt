@@ -1,3 +1,9 @@
+# The public headers.
+add_library(rooftree_api INTERFACE)
+add_library(rooftree::rooftree ALIAS rooftree_api)
+target_include_directories(rooftree_api INTERFACE ${PROJECT_SOURCE_DIR}/include)
+target_compile_features(rooftree_api INTERFACE cxx_std_20)
+
 rooftree_layer(base)
 rooftree_layer(ops USES base)
 rooftree_layer(device USES base EXCEPT "/topology_[a-z]*\\.cc$")
@@ -14,6 +20,7 @@ rooftree_layer(cli USES hub importers measure report EXCEPT "/main\\.cc$")
 
 target_link_libraries(rooftree_base PUBLIC rooftree_fmt nlohmann_json::nlohmann_json)
 target_link_libraries(rooftree_device PUBLIC Threads::Threads)
+target_link_libraries(rooftree_runtime PUBLIC rooftree_api)
 target_link_libraries(rooftree_cli PRIVATE CLI11::CLI11)
 target_compile_definitions(rooftree_cli PRIVATE ROOFTREE_VERSION="${PROJECT_VERSION}")
 

@@ -109,6 +109,12 @@ void Totals::add(const Totals& other) {
   has_bytes = has_bytes || other.has_bytes;
 }
 
+double Assessment::tokens() const {
+  const std::optional<Speculation>& speculation = profile.speculation;
+  return static_cast<double>(profile.step->tokens()) *
+         (speculation ? expected_tokens(speculation->drafts, speculation->acceptance) : 1);
+}
+
 bool Assessment::any_row_wrong() const {
   return std::any_of(profile.rows.begin(), profile.rows.end(),
                      [](const Row& row) { return row.verification && !row.verification->passed; });
@@ -166,6 +172,12 @@ Assessment assess(Profile profile, std::optional<Machine> machine) {
     assessment.timer_overhead_seconds = median(differences);
   }
   if (run.command == "floor" && run.step) assessment.limits = limits_of(run, assessment.machine);
+  if (run.speculation && assessment.total.floor_seconds) {
+    // Under other roofs, the rows' floor is no longer the one that was kept.
+    const double kept = run.speculation->floors.round_seconds(run.speculation->drafts);
+    if (std::abs(*assessment.total.floor_seconds / kept - 1) < 1e-9)
+      assessment.outlook = outlook_of(*run.speculation);
+  }
   assessment.warnings = warnings_of(assessment);
   return assessment;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/limits.h"
+#include "analysis/speculation.h"
 
 namespace rooftree {
 
@@ -57,9 +58,12 @@ struct Assessment {
   // Wall time less the rows' times. Negative where the rows' own timers cost more than that.
   std::optional<double> between_operators_seconds;
   std::optional<double> timer_overhead_seconds;
-  std::optional<Limits> limits;   // for `floor`
+  std::optional<Limits> limits;  // for `floor`
+  std::optional<SpeculationOutlook> outlook;
   std::vector<Warning> warnings;  // the profile's, the machine's and the assessment's own
 
+  // That the step gives or takes in; an expected value for a verify step.
+  double tokens() const;
   bool any_row_wrong() const;
   // A timed row's, less its calls' even share of the timers' overhead.
   double seconds_without_timers(std::size_t row) const;

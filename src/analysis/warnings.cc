@@ -57,13 +57,13 @@ void warn_about_rows(const Assessment& assessment, std::vector<Warning>& warning
                          (!judged.floor->compute_roof && (arithmetic_of(row.op).is_product ||
                                                           assessment.roofline->compute.empty()));
     if (const auto percent = judged.totals.percent_of_optimal(); percent > kAboveRoofPercent) {
-      above.push_back(fmt::format("{} is at {:.0f}%", row.title(), *percent));
+      above.push_back(fmt::format("{} at {:.0f}% of optimal", row.title(), *percent));
       if (cause.empty()) cause = likely_cause(assessment, *judged.floor);
     }
   }
   if (!above.empty()) {
     warnings.push_back(
-        {"above_roof", fmt::format("{} of optimal, which no kernel can be. Most likely {}.",
+        {"above_roof", fmt::format("Faster than any kernel can be: {}. Most likely {}.",
                                    first_few(above), cause)});
   }
   if (lacks_compute_roof) {
@@ -143,6 +143,11 @@ void warn_about_step(const Assessment& assessment, std::vector<Warning>& warning
         {"above_roof",
          fmt::format("{} is {:.0f}% of optimal, which no engine can be. Most likely {}.",
                      profile.label.empty() ? "The rate" : profile.label, *percent, cause)});
+  }
+  if (profile.speculation && !assessment.outlook) {
+    warnings.push_back({"other_machine",
+                        "The speed-ups were found with other roofs, and are left out; run "
+                        "`rooftree floor` again for this machine."});
   }
   if (assessment.limits && assessment.limits->fits == false) {
     warnings.push_back(

@@ -19,6 +19,18 @@ Count Arguments::count(const std::string& key, Count fallback, Count minimum, Co
   return numbers.front();
 }
 
+double Arguments::share(const std::string& key, double fallback) const {
+  if (!has(key)) return fallback;
+  const std::string text = value(key);
+  char* end = nullptr;
+  const double number = std::strtod(text.c_str(), &end);
+  const std::string_view unit = end;
+  const double part = unit == "%" ? number / 100 : number;
+  if (end == text.c_str() || (!unit.empty() && unit != "%") || !(part >= 0 && part <= 1))
+    reject("{}: '{}' is not a share from 0 to 1, such as 0.7", key, text);
+  return part;
+}
+
 std::vector<Count> Arguments::counts(const std::string& key, Count fallback, Count minimum,
                                      Count maximum) const {
   if (!has(key)) return {fallback};

@@ -36,7 +36,9 @@ class Arguments {
   std::string value(const std::string& key, const std::string& fallback = "") const;
   // Takes "32k". Throws InputError that names the option.
   Count count(const std::string& key, Count fallback, Count minimum, Count maximum) const;
-  // The same for a list such as "1k,8k".
+  // From 0 to 1, or a percentage such as "70%".
+  double share(const std::string& key, double fallback) const;
+  // As count(), for a list such as "1k,8k".
   std::vector<Count> counts(const std::string& key, Count fallback, Count minimum,
                             Count maximum) const;
 

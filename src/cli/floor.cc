@@ -1,9 +1,8 @@
 #include <cmath>
 
-#include "cli/counting.h"
+#include "cli/draft_floors.h"
 #include "cli/options.h"
 #include "cli/output.h"
-#include "cli/target.h"
 #include "model/presets.h"
 
 namespace rooftree::cli {
@@ -11,6 +10,21 @@ namespace {
 
 constexpr Count kMostDevices = 1024;
 constexpr std::size_t kMostSweepSteps = 1024;
+constexpr Count kMostDraftsPriced = 32;
+constexpr double kDefaultAcceptance = 0.7;
+
+// Without its floors. Nothing unless an option asks for drafts.
+std::optional<Speculation> given_speculation(const Arguments& arguments) {
+  if (!arguments.has("--draft-tokens") && !arguments.has("--acceptance") &&
+      !arguments.has("--draft"))
+    return std::nullopt;
+  if (given_phase(arguments) != "decode" || arguments.has("-n"))
+    reject("drafts belong to one decode step, so they cannot go with --phase prefill or -n");
+  return Speculation{arguments.count("--draft-tokens", kDefaultDrafts, 1, kMostDraftsPriced),
+                     arguments.share("--acceptance", kDefaultAcceptance),
+                     {},
+                     {}};
+}
 
 std::optional<double> given_rate(const Arguments& arguments) {
   if (!arguments.has("--tokens-per-second")) return std::nullopt;
@@ -74,15 +88,27 @@ ExitCode run(const Arguments& arguments) {
     reject("--tokens-per-second and -n need one --context and one --batch");
   if (steps > 1 && phase != "decode")
     reject("-n counts decode steps, so it cannot go with --phase {}", phase);
+  const std::optional<Speculation> speculation = given_speculation(arguments);
   const Model model = given_model(arguments, Purpose::kCount);
-  const Target target = given_target(arguments, rate.has_value());
+  const std::optional<Model> draft_model = given_draft_model(arguments, model);
+  const Model* drafter = draft_model ? &*draft_model : nullptr;
+  const Target target = given_target(arguments, rate || speculation);
 
   const auto judge = [&](Count context, Count batch) {
     StepSummary step{phase, context + steps - 1, batch};
     StepShape shape = shape_of(step, kv);
     shape.dtype = dtype;
     shape.devices = devices;
-    Profile profile = count_steps(model, shape, steps);
+    Profile profile = speculation ? count_round(model, drafter, shape, speculation->drafts)
+                                  : count_steps(model, shape, steps);
+    double tokens_each = 1;
+    if (speculation) {
+      step.phase = "verify";
+      profile.speculation = {speculation->drafts, speculation->acceptance,
+                             drafter != nullptr ? drafter->name : "",
+                             draft_floors(model, drafter, shape, kMostDraftsPriced, target)};
+      tokens_each = expected_tokens(speculation->drafts, speculation->acceptance);
+    }
     if (steps > 1) step.run_tokens = product(steps, batch);
     profile.command = "floor";
     profile.label = steps > 1 ? fmt::format("{} decode steps from context {}", steps, context)
@@ -92,7 +118,7 @@ ExitCode run(const Arguments& arguments) {
     profile.device = target.device.name;
     profile.threads = target.threads;
     profile.planned_memory.emplace_back("scratch", scratch_bytes(profile.rows, target.device));
-    if (rate) profile.samples = {static_cast<double>(step.tokens()) / *rate};
+    if (rate) profile.samples = {tokens_each * static_cast<double>(step.tokens()) / *rate};
     add_notes(model, arguments, profile);
     return assess(std::move(profile), target.machine);
   };
@@ -131,7 +157,9 @@ Command floor_command() {
               "150\n"
               "  rooftree floor hf:Qwen/Qwen3-30B-A3B --machine h100-sxm --context 1k,8k,64k "
               "--batch 1,16\n"
-              "  rooftree floor deepseek-v3 --machine h200 --devices 8",
+              "  rooftree floor deepseek-v3 --machine h200 --devices 8\n"
+              "  rooftree floor qwen3-32b --machine h100-sxm --draft qwen3-0.6b --draft-tokens 5 "
+              "--acceptance 0.8",
           {{model_option(true),
             phase_option(),
             {"--context", Option::kValue, "N,...",
@@ -142,7 +170,12 @@ Command floor_command() {
             {"-n", Option::kValue, "N",
              "Count N decode steps, the first at --context, as the cache grows"},
             {"--devices", Option::kValue, "N", "Split each layer over N of the machine"},
-            {"--dtype", Option::kValue, "TYPE", "Activations: f32 (default), f16 or bf16"}},
+            {"--dtype", Option::kValue, "TYPE", "Activations: f32 (default), f16 or bf16"},
+            {"--draft-tokens", Option::kValue, "N",
+             "Price a step that verifies N drafts (5, if only --acceptance or --draft is given)"},
+            {"--acceptance", Option::kValue, "P",
+             "The chance of a draft, when those before it were right (default: 0.7)"},
+            {"--draft", Option::kValue, "MODEL", "The drafter; without one, drafts cost nothing"}},
            storage_options(Purpose::kCount),
            device_options(),
            {machine_option()},

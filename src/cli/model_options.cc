@@ -26,6 +26,10 @@ std::vector<Option> storage_options(Purpose purpose) {
 }
 
 Model given_model(const Arguments& arguments, Purpose purpose) {
+  return model_named(arguments.value("MODEL", std::string(kDefaultPreset)), arguments, purpose);
+}
+
+Model model_named(const std::string& source, const Arguments& arguments, Purpose purpose) {
   std::optional<ElementType> weights;
   if (arguments.has("--weights")) {
     weights =
@@ -33,8 +37,7 @@ Model given_model(const Arguments& arguments, Purpose purpose) {
     if (purpose == Purpose::kRun && !is_convertible(*weights))
       reject("--weights: no kernel runs {}; they run {}", name_of(*weights), kConvertibleTypes);
   }
-  Model model =
-      open_any_model(arguments.value("MODEL", std::string(kDefaultPreset)), purpose, show_progress);
+  Model model = open_any_model(source, purpose, show_progress);
   model.weights = weights;
   return model;
 }

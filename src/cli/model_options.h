@@ -12,6 +12,8 @@ inline constexpr Count kDefaultContext = 512;
 Option model_option(bool required);
 std::vector<Option> storage_options(Purpose purpose);
 Model given_model(const Arguments& arguments, Purpose purpose);
+// With the weights that --weights asks for.
+Model model_named(const std::string& source, const Arguments& arguments, Purpose purpose);
 ElementType kv_type(const Arguments& arguments, Purpose purpose);
 
 Option phase_option();

@@ -10,6 +10,8 @@ struct StepShape {
   Count tokens = 1;    // new, per sequence
   Count position = 0;  // of the first new token
   Count capacity = 1;  // positions that the cache can hold, per sequence
+  // A windowed layer's cache is a ring of its window and so many more; by default, `tokens`.
+  std::optional<Count> ring_spare = {};
   ElementType kv = ElementType::kF16;
   bool all_logits = false;  // otherwise the head runs on each sequence's last token
   // These two are for counting only.

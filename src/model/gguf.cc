@@ -218,6 +218,25 @@ std::vector<std::string> gguf_parts(const std::string& first) {
   return names;
 }
 
+std::vector<std::string> read_gguf_tokens(TensorFiles& files) {
+  Cursor in(files, 0);
+  read_preamble(in);
+  in.read<std::uint64_t>();  // the tensor count
+  std::vector<std::string> tokens;
+  for (auto keys = in.read<std::uint64_t>(); keys > 0; --keys) {
+    if (in.string() != "tokenizer.ggml.tokens") {
+      read_value(in);
+      continue;
+    }
+    if (read_type(in) != kArray || read_type(in) != kString) break;
+    for (Count left = in.length("a list's length", kValueBytes[kString]); left > 0; --left)
+      tokens.push_back(in.name());
+    break;
+  }
+  files.release_head(0, in.position());
+  return tokens;
+}
+
 JsonValue read_gguf(const std::filesystem::path& path, TensorFiles& files) {
   JsonValue metadata = read_part(path, files);
   const Count parts =

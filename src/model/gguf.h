@@ -9,6 +9,9 @@ namespace rooftree {
 // metadata as one flat object, without lists of strings or very long lists (the vocabulary).
 JsonValue read_gguf(const std::filesystem::path& path, TensorFiles& files);
 
+// The vocabulary of a file that read_gguf() has read, by id; empty if it has none.
+std::vector<std::string> read_gguf_tokens(TensorFiles& files);
+
 // The names of all the parts, if `first` ends as a split file's first part does; otherwise none.
 std::vector<std::string> gguf_parts(const std::string& first);
 

@@ -65,6 +65,7 @@ bool lacks_shards(const fs::path& folder) {
 
 void open_folder(const fs::path& folder, bool needs_weights, Model& model) {
   model.name = name_of_folder(folder);
+  model.folder = folder;
   read_config(folder / "config.json", model);
   read_quantization_beside(folder, model.config);
   require_purpose(model, (folder / "config.json").string());

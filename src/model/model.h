@@ -13,8 +13,9 @@ namespace rooftree {
 enum class Purpose { kRun, kCount };
 
 struct Model {
-  std::string name;    // for reports
-  std::string source;  // what the user gave, for errors
+  std::string name;              // for reports
+  std::string source;            // what the user gave, for errors
+  std::filesystem::path folder;  // of a Hugging Face model
   Purpose purpose = Purpose::kRun;
   DecoderConfig config;
   Naming naming = Naming::kHuggingFace;

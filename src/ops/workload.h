@@ -67,6 +67,10 @@ struct CacheGrowth {
   Count bytes_at(Count context) const { return product(bytes_per_position, positions_at(context)); }
 };
 
+// A cache that is shorter than its sequence is a ring, with position p in slot p mod its capacity.
+// That capacity is a multiple of this.
+inline constexpr Count kRingMultiple = 64;
+
 // The buffers of a decoder's step that its caller writes and reads.
 inline constexpr std::string_view kTokensBuffer = "tokens";
 inline constexpr std::string_view kLogitsBuffer = "logits";

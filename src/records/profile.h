@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "ops/workload.h"
 
-// What was run, or planned, and what was seen. Nothing here depends on a roof.
+// What was run, or planned, and what was seen. Only DraftFloors depends on a roof.
 namespace rooftree {
 
 using NamedCounts = std::vector<std::pair<std::string, Count>>;
@@ -77,7 +77,7 @@ struct ModelSummary {
 };
 
 struct StepSummary {
-  std::string phase;  // decode, prefill, or mixed for a run of both
+  std::string phase;  // decode, prefill, verify, or mixed for a run of several kinds
   Count context = 0;  // at the end
   Count batch = 1;
   std::optional<Count> run_tokens = {};  // where the rows are those of several steps
@@ -85,6 +85,25 @@ struct StepSummary {
   Count tokens() const {
     return run_tokens.value_or(product(batch, phase == "prefill" ? context : 1));
   }
+};
+
+struct DraftFloors {
+  std::vector<double> verify_seconds;  // of the target's step with 0, 1, ... drafts
+  std::vector<double> experts_read;    // by one layer in each of those; empty for a dense model
+  double drafter_seconds = 0;          // for one draft
+
+  double round_seconds(Count drafts) const {
+    return verify_seconds[drafts] + static_cast<double>(drafts) * drafter_seconds;
+  }
+};
+
+// For a verify step. The floors are of steps whose rows are not kept, so they hold only for the
+// roofs that they were found with.
+struct Speculation {
+  Count drafts = 0;
+  double acceptance = 0;
+  std::string drafter;  // empty if drafts are free
+  DraftFloors floors;
 };
 
 struct Profile {
@@ -101,6 +120,7 @@ struct Profile {
   std::string cache_state;
   std::optional<ModelSummary> model;
   std::optional<StepSummary> step;
+  std::optional<Speculation> speculation;
   NamedCounts planned_memory;
   std::vector<CacheGrowth> caches;
   // Wall seconds of the step, without per-operator timers. Rows that were timed apart have none.

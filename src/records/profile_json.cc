@@ -49,6 +49,15 @@ JsonOutput to_json(const Verification& check) {
           {"precision", check.precision}};
 }
 
+JsonOutput to_json(const Speculation& speculation) {
+  return {{"draft_tokens", speculation.drafts},
+          {"acceptance", speculation.acceptance},
+          {"drafter", speculation.drafter.empty() ? JsonOutput() : JsonOutput(speculation.drafter)},
+          {"verify_floors_seconds", speculation.floors.verify_seconds},
+          {"experts_read", speculation.floors.experts_read},
+          {"drafter_step_floor_seconds", speculation.floors.drafter_seconds}};
+}
+
 JsonOutput to_json(const OwnKernel& own) {
   return {{"kernel", own.name}, {"seconds", own.seconds}};
 }
@@ -125,6 +134,25 @@ Row read_row(const JsonValue& json) {
   return row;
 }
 
+Speculation read_speculation(const JsonValue& json) {
+  Speculation speculation{json.at("draft_tokens").count(1),
+                          json.at("acceptance").non_negative(),
+                          json.string_or("drafter", ""),
+                          {}};
+  DraftFloors& floors = speculation.floors;
+  for (const JsonValue& item : json.at("verify_floors_seconds").items())
+    floors.verify_seconds.push_back(item.positive());
+  for (const JsonValue& item : json.at("experts_read").items())
+    floors.experts_read.push_back(item.positive());
+  floors.drafter_seconds = json.at("drafter_step_floor_seconds").non_negative();
+  if (speculation.acceptance > 1) json.at("acceptance").refuse("expected at most 1");
+  if (speculation.drafts >= std::ssize(floors.verify_seconds))
+    json.at("draft_tokens").refuse("verify_floors_seconds has no entry for it");
+  if (!floors.experts_read.empty() && floors.experts_read.size() != floors.verify_seconds.size())
+    json.at("experts_read").refuse("expected one for each of verify_floors_seconds, or none");
+  return speculation;
+}
+
 ModelSummary read_model(const JsonValue& json) {
   ModelSummary model{json.at("name").string(),
                      json.at("architecture").string(),
@@ -159,6 +187,7 @@ JsonOutput header_to_json(const Profile& profile) {
             {"label", profile.label},
             {"variant", profile.variant},
             {"cache_state", profile.cache_state},
+            {"speculation", object_or_null(profile.speculation)},
             {"planned_memory_bytes", to_json(profile.planned_memory)},
             {"caches", list_of(profile.caches, cache_to_json)},
             {"samples_seconds", profile.samples},
@@ -225,6 +254,8 @@ Profile profile_from_json(const JsonValue& report) {
           {cache.at("bytes_per_position").count(), cache.at("window").count()});
   }
   profile.cache_state = run.at("cache_state").string();
+  if (const auto speculation = run.find("speculation"))
+    profile.speculation = read_speculation(*speculation);
   profile.planned_memory = read_counts(run, "planned_memory_bytes");
   profile.samples = read_samples(run, "samples_seconds");
   profile.samples_with_timers = read_samples(run, "samples_with_timers_seconds");

@@ -22,8 +22,7 @@ JsonOutput total_to_json(const Assessment& assessment) {
   const Totals& total = assessment.total;
   const std::optional<StepSummary>& step = assessment.profile.step;
   const auto token_rate = [&](std::optional<double> seconds) {
-    return step && seconds ? JsonOutput(static_cast<double>(step->tokens()) / *seconds)
-                           : JsonOutput();
+    return step && seconds ? JsonOutput(assessment.tokens() / *seconds) : JsonOutput();
   };
   JsonOutput json = to_json(total, assessment.best_seconds);
   json["uncounted_seconds"] =
@@ -66,6 +65,7 @@ JsonOutput to_json(const Assessment& assessment) {
   json.erase("run");  // The answer comes before the raw samples.
   json["total"] = total_to_json(assessment);
   json["limits"] = assessment.limits ? limits_to_json(*assessment.limits) : JsonOutput();
+  json["speculation"] = speculation_to_json(assessment);
   json["warnings"] = to_json(assessment.warnings);
   json["rows"] = JsonOutput::array();
   for (std::size_t i = 0; i < assessment.rows.size(); ++i) {

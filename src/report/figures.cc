@@ -108,7 +108,7 @@ std::string sweep_curves(const Series& series, const std::vector<std::string>& h
       auto curve = std::find_if(curves.begin(), curves.end(),
                                 [&](const charts::Curve& one) { return one.name == own_name; });
       if (curve == curves.end()) curve = curves.insert(curves.end(), {own_name, style, is_floor});
-      const double rate = static_cast<double>(step.tokens()) / *seconds;
+      const double rate = run.tokens() / *seconds;
       Item item = run_item(run);
       item.notes = {three_digits(rate) + (is_floor ? " tok/s at the floor" : " tok/s")};
       curve->points.push_back({by_batch ? step.batch : step.context, rate, charts::tip_of(item)});

@@ -13,13 +13,14 @@ Paragraph headline(const Assessment& assessment) {
   const StepSummary& step = *assessment.profile.step;
   const Totals& total = assessment.total;
   const auto rate = [&](double seconds) {
-    return three_digits(static_cast<double>(step.tokens()) / seconds) + " tok/s";
+    return three_digits(assessment.tokens() / seconds) + " tok/s";
   };
   std::string text = step_title(assessment.profile) + ":";
   if (total.seconds) text += fmt::format(" {} measured.", rate(*total.seconds));
-  const char* each = step.run_tokens || step.phase != "decode" ? ""
-                     : step.batch > 1                          ? " per step"
-                                                               : " per token";
+  const char* each = assessment.profile.speculation              ? " per step"
+                     : step.run_tokens || step.phase != "decode" ? ""
+                     : step.batch > 1                            ? " per step"
+                                                                 : " per token";
   if (!total.floor_seconds) {
     return {text + fmt::format(" {} and {}{}.", format_si(static_cast<double>(total.flops), "FLOP"),
                                format_bytes(total.bytes), each),
@@ -160,6 +161,7 @@ Page floor_screen(const Assessment& assessment, const Detail& detail) {
     page.back().emplace_back(Paragraph{device_label(profile)});
     page.back().emplace_back(roofs_used(assessment));
   }
+  for (Section& section : speculation_page(assessment)) page.push_back(std::move(section));
   page.push_back({detail.wide ? wide_table(assessment) : group_table(assessment)});
   page.push_back(limits_section(assessment));
   if (const auto note = narrower_activations(assessment)) page.back().emplace_back(*note);

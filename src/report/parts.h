@@ -31,6 +31,14 @@ std::string render_steps(const Series& steps, Format format, const Detail& detai
 
 // "decode, context 512", or the profile's label.
 std::string step_title(const Profile& profile);
+// Its first part.
+std::string phase_title(const Profile& profile);
+
+// Nothing, and null, but for a verify step.
+Page speculation_page(const Assessment& assessment);
+JsonOutput speculation_to_json(const Assessment& assessment);
+// "1.85x".
+std::string format_speedup(double ratio);
 
 // Closer than this, the gap is within what the roofs themselves vary.
 inline constexpr double kNothingToGainPercent = 90;

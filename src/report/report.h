@@ -4,6 +4,7 @@
 
 #include "analysis/assessment.h"
 #include "records/catalogue.h"
+#include "records/generation.h"
 
 namespace rooftree {
 
@@ -26,17 +27,6 @@ std::vector<Warning> warnings_of(const Series& series);
 
 std::string render(const Machine& machine, Format format);
 
-struct Generation {
-  std::string model;
-  std::string isa;
-  int threads = 1;
-  Count prompt_tokens = 0;
-  double prompt_seconds = 0;
-  std::vector<std::int32_t> tokens;
-  // For the steps after the prompt's, which gives the first token.
-  double decode_seconds = 0;
-  std::vector<Warning> warnings;
-};
 std::string render(const Generation& generation, Format format);
 
 struct DeviceListing {

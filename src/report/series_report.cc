@@ -10,8 +10,7 @@ namespace rooftree {
 namespace {
 
 std::optional<double> token_rate(const Assessment& run, std::optional<double> seconds) {
-  return seconds > 0 ? std::optional(static_cast<double>(run.profile.step->tokens()) / *seconds)
-                     : std::nullopt;
+  return seconds > 0 ? std::optional(run.tokens() / *seconds) : std::nullopt;
 }
 
 std::string rate_cell(const Assessment& run, std::optional<double> seconds) {
@@ -94,8 +93,10 @@ Table series_csv(const Series& series) {
     table.rows.push_back(
         {run.profile.label, run.profile.model->name, run.profile.model->weights, machine_of(run),
          step.phase, std::to_string(step.context), std::to_string(step.batch),
-         std::to_string(step.tokens()), std::to_string(total.flops), std::to_string(total.bytes),
-         exact(total.seconds), exact(total.floor_seconds), exact(token_rate(run, total.seconds)),
+         run.profile.speculation ? exact(std::optional(run.tokens()))
+                                 : std::to_string(step.tokens()),
+         std::to_string(total.flops), std::to_string(total.bytes), exact(total.seconds),
+         exact(total.floor_seconds), exact(token_rate(run, total.seconds)),
          exact(token_rate(run, total.floor_seconds)), exact(total.percent_of_optimal()),
          run.main_bound(), run.limits ? std::to_string(run.limits->needed_bytes) : "",
          run.limits ? exact(run.limits->fits) : ""});
@@ -107,7 +108,7 @@ Page sweep_page(const Series& series) {
   const Assessment& first = series.front();
   Section head = floor_screen(first, {}).front();
   head.front() = Paragraph{
-      fmt::format("{}: the floor of {} steps.", first.profile.step->phase, series.size()), true};
+      fmt::format("{}: the floor of {} steps.", phase_title(first.profile), series.size()), true};
   Table table{{{"context", true},
                {"batch", true},
                {"FLOP", true},
@@ -119,6 +120,8 @@ Page sweep_page(const Series& series) {
                {"memory", true},
                {"fits"}},
               {}};
+  if (first.outlook)
+    table.columns.insert(table.columns.end(), {{"speed-up", true}, {"best N", true}});
   for (const Assessment& run : series) {
     const Limits limits = run.limits.value_or(Limits());
     const std::optional<double> floor = run.total.floor_seconds;
@@ -130,6 +133,13 @@ Page sweep_page(const Series& series) {
          !limits.fits   ? ""
          : *limits.fits ? "yes"
                         : "no"});
+    if (!first.outlook) continue;
+    std::vector<std::string>& cells = table.rows.back();
+    cells.resize(table.columns.size());
+    if (!run.outlook) continue;
+    cells.end()[-2] =
+        format_speedup(run.outlook->by_drafts[run.profile.speculation->drafts].speedup);
+    cells.back() = std::to_string(run.outlook->best_drafts);
   }
   return {head, {table}};
 }

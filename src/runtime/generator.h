@@ -1,47 +1,45 @@
 #pragma once
 
-#include <functional>
-#include <optional>
-
-#include "runtime/fill.h"
-#include "runtime/step.h"
+#include "runtime/draft_pacer.h"
+#include "runtime/drafters.h"
 
 namespace rooftree {
 
-// Builds one sequence's step over `tokens` new tokens, with logits for all of them or for the last.
-// Every such step has the same list of buffers, and a cache for the whole sequence.
-using StepBuilder = std::function<PlannedStep(Count tokens, bool all_logits)>;
+struct DraftSettings {
+  Drafter* drafter = nullptr;  // null for plain decoding
+  Count most_drafts = 0;       // below the target's most_rows
+  bool backs_off = true;
+};
 
-// Greedy decoding of one sequence.
+// Greedy decoding of one sequence. Drafts change its speed, and never its tokens.
 class Generator {
  public:
-  // Checks that the memory is there, then loads the weights.
-  Generator(StepBuilder builder, const WeightSource* weights, std::span<const std::int32_t> prompt,
-            bool keep_logits, CpuDevice& device, const SimdKernels& simd, const Progress& progress);
+  // `target` and the drafter outlive this.
+  Generator(Sequence& target, std::span<const std::int32_t> prompt, Count new_tokens,
+            const DraftSettings& drafting = {});
 
-  // Runs the prompt, once, and returns the token that follows it.
-  std::int32_t prefill(const Progress& progress);
-  // [prompt tokens, vocabulary], if they were to be kept.
-  std::span<const float> prompt_logits() const { return prompt_logits_; }
-  // Appends `token` and returns the next. Allocates nothing.
-  std::int32_t decode(std::int32_t token);
+  // Runs the prompt, which gives the first token.
+  void prefill(const Progress& progress);
+  // Gives one token, and one more for each draft that is accepted. Allocates nothing.
+  Round step();
+  // Decodes the last step's tokens again, one at a time, and returns the seconds that took. Throws
+  // CheckError if one comes out differently.
+  double replay_plainly();
+
+  // Without the prompt.
+  std::span<const std::int32_t> tokens() const { return std::span(history_).subspan(prompt_size_); }
+  Count tokens_left() const { return final_size_ - std::ssize(history_); }
+  const DraftSettings& drafting() const { return drafting_; }
 
  private:
-  // Throws CheckError if the logits are not numbers.
-  std::int32_t best_token(Count row) const;
+  void draft(std::span<std::int32_t> drafts, Round& round);
 
-  StepBuilder builder_;
-  std::vector<std::int32_t> prompt_;
-  bool keep_logits_;
-  CpuDevice& device_;
-  const SimdKernels& simd_;
-  std::optional<BufferSet> buffers_;
-  std::optional<Step> decode_;
-  std::int32_t* tokens_ = nullptr;
-  const float* logits_ = nullptr;
-  Count vocabulary_ = 0;
-  Count position_ = 0;
-  std::vector<float> prompt_logits_;
+  Sequence& target_;
+  DraftSettings drafting_;
+  DraftPacer pacer_;
+  std::vector<std::int32_t> history_;
+  Count prompt_size_;
+  Count final_size_;
 };
 
 }  // namespace rooftree

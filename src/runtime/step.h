@@ -42,7 +42,7 @@ class Step {
   void run_call(std::size_t call, StageClock* clock = nullptr) const;
   void run() const;
 
-  // Puts the step's first token at `position`. No plan depends on the position.
+  // Puts the step's first token at `position`, no later than it was planned for.
   void seek(Count position);
   // Moves on to the next replica of the buffers, if there are several.
   void rotate();

@@ -26,8 +26,7 @@ CASES = [
 ]
 
 
-@pytest.mark.parametrize(("family", "changes"), CASES)
-def test_against_transformers(tmp_path, family, changes):
+def seeded_model(family, changes):
     settings = json.loads((DATA / f"families/{family}.json").read_text()) | changes
     config = transformers.AutoConfig.for_model(**json.loads(json.dumps(settings)))
     model = transformers.AutoModelForCausalLM.from_config(
@@ -36,6 +35,25 @@ def test_against_transformers(tmp_path, family, changes):
     torch.manual_seed(5)
     for values in model.state_dict().values():
         values.normal_(0, values.shape[-1] ** -0.5) if values.ndim > 1 else values.uniform_(0.5, 1)
+    return settings, model
+
+
+@pytest.mark.parametrize("family", ["mixtral", "gemma2", "gemma3", "gemma4-edge"])
+def test_windows_over_many_wraps(tmp_path, family):
+    _, model = seeded_model(family, {"sliding_window": 24, "max_position_embeddings": 2048})
+    model.save_pretrained(tmp_path)
+    prompt = seeded_prompt(1300)
+    expected, expected_tokens = transformers_run(model, prompt, 150)
+    drafts = ["--draft", tmp_path, "--draft-confidence=0", "--no-backoff", "--no-baseline"]
+    for options in ([], ["--ring=64", *drafts]):
+        logits, tokens = generate(tmp_path, prompt, "--kv=f32", *options, count=150)
+        assert worst_relative_error(logits, expected) < 1e-3
+        assert tokens == expected_tokens
+
+
+@pytest.mark.parametrize(("family", "changes"), CASES)
+def test_against_transformers(tmp_path, family, changes):
+    settings, model = seeded_model(family, changes)
     model.save_pretrained(tmp_path)
     expected, expected_tokens = transformers_run(model, PROMPT, 16)
     for _ in ("as transformers saves it", "as it was published"):

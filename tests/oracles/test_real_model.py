@@ -7,7 +7,7 @@ import transformers
 from engines import llama_logits, llama_quantize, tensors_of, transformers_run
 
 from gguf_export import write_gguf
-from program import generate, relative_error, worst_relative_error
+from program import document, generate, relative_error, worst_relative_error
 
 QUESTIONS = [
     "Why does reading memory, and not arithmetic, limit how fast a language model writes?",
@@ -51,6 +51,15 @@ def test_f32_logits_and_32_greedy_tokens(folder, float_gguf, model, prompts, ind
         print(f"\n{name}: worst relative error {error:.1e}", end="")
         assert error < 1e-3
         assert tokens == expected_tokens
+
+
+@pytest.mark.parametrize("weights", ["bf16", "q4_0"])
+def test_drafts_change_no_token(folder, prompts, weights):
+    ids = ",".join(map(str, prompts[1]))
+    command = ["generate", folder, "--tokens", ids, "-n", 96, "--weights", weights]
+    drafted = document(*command, "--draft=lookup", "--draft-confidence=0", "--no-baseline")
+    assert 0 < drafted["drafts_accepted"] < drafted["speculation"]["drafts_proposed"]
+    assert drafted["tokens"] == document(*command, "--threads=1")["tokens"]
 
 
 def test_the_hub_name_finds_what_huggingface_hub_cached(folder, prompts, monkeypatch):

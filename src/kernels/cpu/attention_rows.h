@@ -92,6 +92,7 @@ void attend_rows(const Launch& launch, Count slab, Range queries, int thread, co
                     .softcap = static_cast<float>(op.softcap),
                     .blocks = {rows[0].visible.begin / kKvBlock,
                                ceil_div(rows[count - 1].visible.end, kKvBlock)},
+                    .stored_blocks = key_layout.slots / kKvBlock,
                     .skipped_blocks = 0,
                     .rows = rows.data(),
                     .row_count = count};

@@ -4,9 +4,12 @@
 #include <cstring>
 
 #include "base/convert.h"
+#include "ops/workload.h"
 
 namespace rooftree::cpu {
 namespace {
+
+static_assert(kRingMultiple % kKvBlock == 0);
 
 constexpr Count kScaleBytes = 2;
 using StoredBlock = std::array<std::byte, kScaleBytes + kKvRun>;
@@ -31,7 +34,8 @@ KvLayout::KvLayout(Role role, ElementType stored_type, Count dim, Count position
       dims(dim),
       element_bytes(is_quantized(type) ? 1 : info(type).block_bytes),
       position_bytes(TensorSpec{type, 1, transposed ? dim : round_up(dim, kValuePadding)}.bytes()),
-      slab_bytes(product(round_up(positions, kKvBlock), position_bytes)) {}
+      slots(round_up(positions, kKvBlock)),
+      slab_bytes(product(slots, position_bytes)) {}
 
 void KvLayout::write(std::span<const float> values, Count slab, Count position, Count first_dim,
                      std::byte* cache) const {

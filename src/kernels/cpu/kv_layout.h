@@ -1,10 +1,11 @@
 #pragma once
 
 #include <span>
+
 #include "ops/operand.h"
 
 // The KV cache as the CPU kernels read it. Each slab (one sequence's KV head) is a series of blocks
-// of 64 positions.
+// of 64 positions, which a windowed layer goes round and round.
 //   Keys:    [block][head_dim][64 positions], so that a score is one lane's sum.
 //   Values:  [position][value_dim, padded to 16].
 // In q8_0 those are the codes. Their f16 scales follow: [head_dim / 32][64] after a block of keys,
@@ -27,12 +28,13 @@ struct KvLayout {
   Count dims;
   Count element_bytes;
   Count position_bytes;
+  Count slots;
   Count slab_bytes;
 
   // Byte offset of a position's first value.
   Count offset(Count slab, Count position) const {
     const Count lane = transposed ? position % kKvBlock : 0;
-    return slab * slab_bytes + (position - lane) * position_bytes + lane * element_bytes;
+    return slab * slab_bytes + (position % slots - lane) * position_bytes + lane * element_bytes;
   }
   // Bytes from one of a position's values to the next.
   Count step() const { return (transposed ? kKvBlock : 1) * element_bytes; }

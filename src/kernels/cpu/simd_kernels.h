@@ -72,6 +72,7 @@ struct AttendArgs {
   float scale;
   float softcap;  // 0 for none
   Range blocks;
+  Count stored_blocks;   // block j lies at j mod this
   Count skipped_blocks;  // after each stripe
   AttentionRow* rows;
   Count row_count;

@@ -140,8 +140,8 @@ void add_mixer(Builder& b, const SelfAttention& layer, int x, int y) {
                  y);
 }
 
-// One token's queries are moved into the latent space and meet the cache as it is. For a prompt it
-// takes less arithmetic to expand the keys and values.
+// The queries of one token, or of a draft, are moved into the latent space and meet the cache as it
+// is. For a prompt it takes less arithmetic to expand the keys and values.
 void add_mixer(Builder& b, const LatentAttention& layer, int x, int y) {
   const Split heads = b.divided(layer.heads);
   b.groups_for(heads, 1);
@@ -168,7 +168,7 @@ void add_mixer(Builder& b, const LatentAttention& layer, int x, int y) {
 
   const auto [k_up, v_up] = up_projections(b, layer, heads);
   const int attended = b.activations("attended", b.rows, (heads * layer.value_dim).own);
-  if (b.shape.tokens == 1) {
+  if (b.shape.tokens == 1 || b.shape.all_logits) {
     const int absorbed = b.activations("absorbed", b.rows, (heads * cached_dim).own);
     b.multiply("attn k, v up", b.rows, {q}, reshaped(k_up, layer.kv_rank, layer.plain_dim), {},
                {absorbed}, heads.own);

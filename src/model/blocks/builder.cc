@@ -91,10 +91,12 @@ int Builder::cache(Role role, Split heads, Count dim, Count window) {
   same->bytes_per_position = sum(same->bytes_per_position, product(heads.own, head_bytes));
 
   const Count slabs = product(shape.batch, heads.own);
+  const Count ring = round_up(sum(window, shape.ring_spare.value_or(shape.tokens)), kRingMultiple);
+  const Count capacity = window > 0 ? std::min(ring, shape.capacity) : shape.capacity;
   return caches_[{layer, role}] =
              add({fmt::format("{}.{}", role == Role::kKeys ? "keys" : "values", layer),
                   role,
-                  {shape.kv, product(slabs, shape.capacity), dim},
+                  {shape.kv, product(slabs, capacity), dim},
                   slabs});
 }
 

@@ -256,8 +256,9 @@ void attend_as(const AttendArgs& args) {
     return index + 1 + ((index + 1) % cpu::kStripeBlocks == 0 ? args.skipped_blocks : 0);
   };
   for (Count index = args.blocks.begin; index < args.blocks.end; index = after(index)) {
-    const Count next = after(index) < args.blocks.end ? after(index) : index;
-    const std::byte* values = args.values + index * value_bytes;
+    const Count slot = index % args.stored_blocks;
+    const Count next = after(index) < args.blocks.end ? after(index) % args.stored_blocks : slot;
+    const std::byte* values = args.values + slot * value_bytes;
     for (Count row = 0, tile = 0; row < args.row_count; row += tile_rows, ++tile) {
       // One tile asks for what its next phase reads. Several share out the whole next block, so
       // that memory stays busy while the later ones work from the cache.
@@ -265,7 +266,7 @@ void attend_as(const AttendArgs& args) {
       const std::byte* next_values = args.values + next * value_bytes + tile * value_bytes / tiles;
       const bool is_alone = tiles == 1 && args.pass == AttendPass::kFused;
       const KeyBlock block{index * kKvBlock,
-                           args.keys + index * key_bytes,
+                           args.keys + slot * key_bytes,
                            values,
                            is_alone ? values : next_keys,
                            is_alone ? next_keys : next_values,

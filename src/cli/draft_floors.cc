@@ -1,0 +1,71 @@
+#include "cli/draft_floors.h"
+
+#include "analysis/assessment.h"
+#include "base/text.h"
+#include "model/vocabulary.h"
+
+namespace rooftree::cli {
+namespace {
+
+double floor_seconds(Profile profile, const Target& target) {
+  profile.device = target.device.name;
+  profile.threads = target.threads;
+  return *assess(std::move(profile), target.machine).total.floor_seconds;
+}
+
+// In the first layer that has them; 0 if none has.
+double experts_read(const Profile& profile) {
+  for (const Row& row : profile.rows) {
+    if (const auto* gather = std::get_if<GatherMatmul>(&row.op)) return gather->experts_read();
+  }
+  return 0;
+}
+
+}  // namespace
+
+std::optional<Model> given_draft_model(const Arguments& arguments, const Model& target) {
+  if (lower_case(arguments.value("--draft", "lookup")) == "lookup") return std::nullopt;
+  return in_context("--draft", [&] {
+    Model drafter = model_named(arguments.value("--draft"), arguments, target.purpose);
+    require_same_vocabulary(target, drafter);
+    return drafter;
+  });
+}
+
+Profile count_round(const Model& model, const Model* drafter, const StepShape& decode,
+                    Count drafts) {
+  StepShape verify = decode;
+  verify.tokens += drafts;
+  verify.capacity += drafts;
+  verify.all_logits = true;
+  Profile profile = count_steps(model, verify);
+  if (drafter == nullptr) return profile;
+  Profile drafting = count_steps(*drafter, decode);
+  for (Row& row : drafting.rows) {
+    row.name = "draft " + row.name;
+    row.calls = product(row.calls, drafts);
+    profile.rows.push_back(std::move(row));
+  }
+  for (std::size_t i = 0; i < profile.planned_memory.size(); ++i) {
+    Count& bytes = profile.planned_memory[i].second;
+    bytes = sum(bytes, drafting.planned_memory[i].second);
+  }
+  profile.caches.insert(profile.caches.end(), drafting.caches.begin(), drafting.caches.end());
+  return profile;
+}
+
+DraftFloors draft_floors(const Model& model, const Model* drafter, const StepShape& decode,
+                         Count most_drafts, const Target& target) {
+  DraftFloors floors;
+  for (Count drafts = 0; drafts <= most_drafts; ++drafts) {
+    Profile verify = count_round(model, nullptr, decode, drafts);
+    if (const double experts = experts_read(verify); experts > 0)
+      floors.experts_read.push_back(experts);
+    floors.verify_seconds.push_back(floor_seconds(std::move(verify), target));
+  }
+  if (drafter != nullptr)
+    floors.drafter_seconds = floor_seconds(count_steps(*drafter, decode), target);
+  return floors;
+}
+
+}  // namespace rooftree::cli

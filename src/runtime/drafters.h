@@ -1,0 +1,71 @@
+#pragma once
+
+#include <array>
+
+#include "runtime/sequence.h"
+
+namespace rooftree {
+
+// With the token before them they make 8 rows, each of which has the bits that it has alone.
+inline constexpr Count kMostDrafts = 7;
+
+// Guesses how a sequence goes on. From one call to the next, `history` only grows.
+class Drafter {
+ public:
+  using Tokens = std::span<const std::int32_t>;
+
+  virtual ~Drafter() = default;
+  virtual void start(Tokens prompt, const Progress& progress) = 0;
+  // Takes in what was decoded without it. It comes before each propose(), and is timed apart.
+  virtual void catch_up(Tokens history) = 0;
+  // Fills `drafts` for as long as it is confident, and returns how many.
+  virtual Count propose(Tokens history, std::span<std::int32_t> drafts) = 0;
+  // That its own model has run since the prompt.
+  virtual Count steps() const { return 0; }
+};
+
+// Continues the longest earlier match of the sequence's end. Its confidence is how often a match of
+// that length was right lately, which it learns from every token, drafted or not.
+class LookupDrafter final : public Drafter {
+ public:
+  explicit LookupDrafter(double confidence) : confidence_(confidence) {}
+
+  void start(Tokens prompt, const Progress& progress) override;
+  void catch_up(Tokens history) override;
+  Count propose(Tokens history, std::span<std::int32_t> drafts) override;
+
+ private:
+  double& hit_rate(Count match_length);
+
+  double confidence_;
+  Count scored_ = 0;  // tokens of the history
+  // For matches of 1, 2, 3, 4 to 7, 8 to 15, and 16 tokens or more. These are the first guesses.
+  std::array<double, 6> hit_rates_{0.3, 0.5, 0.65, 0.78, 0.88, 0.93};
+};
+
+// Greedy decoding by a smaller model, with caches of its own. Its confidence is the probability
+// that it gives its token.
+class ModelDrafter final : public Drafter {
+ public:
+  ModelDrafter(SequenceSetup setup, double confidence, CpuDevice& device, const SimdKernels& simd,
+               const Progress& progress);
+
+  void start(Tokens prompt, const Progress& progress) override;
+  void catch_up(Tokens history) override;
+  Count propose(Tokens history, std::span<std::int32_t> drafts) override;
+  Count steps() const override { return steps_; }
+
+  static constexpr Count kMostRows = kMostDrafts + 1;
+
+ private:
+  void append(Tokens tokens);
+
+  Sequence sequence_;
+  double confidence_;
+  const SimdKernels& simd_;
+  std::array<std::int32_t, kMostDrafts> pending_{};  // the drafts that it has run
+  Count pending_count_ = 0;
+  Count steps_ = 0;
+};
+
+}  // namespace rooftree
