@@ -15,9 +15,9 @@ from pathlib import Path
 import huggingface_hub
 import transformers
 
-from kernels import spread
 from llama_peer import LlamaBench
 from processes import rooftree
+from single_kernels import spread
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PROMPTS = Path(__file__).with_name("prompts")

@@ -1,5 +1,6 @@
 """generate --draft, the rings of windowed layers, and prompts from files."""
 
+import itertools
 import json
 
 import pytest
@@ -73,7 +74,7 @@ def test_drafts_change_no_token(request, model, drafter, baseline):
     seconds = sum(figures[f"{part}_seconds"] for part in ("draft", "verify", "undrafted"))
     assert drafted["tokens_per_second"] == pytest.approx(199 / seconds)
     places = figures["by_position"]
-    for earlier, later in zip(places, places[1:], strict=False):
+    for earlier, later in itertools.pairwise(places):
         assert later["accepted"] <= later["tested"] <= min(earlier["accepted"], later["proposed"])
 
 

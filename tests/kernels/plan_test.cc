@@ -68,7 +68,8 @@ TEST(Plan, ScratchOfTheWorkedShapes) {
 
 TEST(Plan, StreamsFollowTheProcessorUnlessTuned) {
   DeviceDescription device = device_with(2, 2);
-  EXPECT_EQ(plan_of("matmul m=4 n=512 k=64", {}, device).settings[0].value, 9);
+  EXPECT_EQ(plan_of("matmul m=4 n=512 k=64", {}, device).settings[0].value, 4);
+  EXPECT_EQ(plan_of("matmul m=4 n=512 k=64 weights=q4_0", {}, device).settings[0].value, 1);
   EXPECT_EQ(plan_of("matmul m=5 n=512 k=64", {}, device).settings[0].value, 1);
   device.prefers_one_stream = true;
   EXPECT_EQ(plan_of("matmul m=4 n=512 k=64", {}, device).settings[0].value, 1);

@@ -58,7 +58,7 @@ Placement place_threads(const Topology& topology, std::optional<double> quota, i
                            .threads = threads,
                            .machine_cores = topology.machine_cores,
                            .caches = caches_used_by(order),
-                           // Measured on Zen 5; Ice Lake gains from many.
+                           // Measured on Zen 5; Skylake and Ice Lake gain from several.
                            .prefers_one_stream = topology.name.find("AMD") != std::string::npos};
 
   if (threads > logical) {

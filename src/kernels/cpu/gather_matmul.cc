@@ -70,9 +70,8 @@ PlanResult plan_gather_matmul(const Op& any, const DeviceDescription& device,
   const auto& op = std::get<GatherMatmul>(any);
   if (auto refusal = refuse_types(any)) return *refusal;
   Plan plan{.kernel = {}, .run = run_gather};
-  plan.settings = {
-      {"streams", std::min(kMostStreams, tuned(tuning, "streams",
-                                               device.prefers_one_stream ? 1 : kMostStreams))}};
+  const Count usual_rows = ceil_div(product(op.m, op.top_k), op.experts);
+  plan.settings = {{"streams", streams_for(op.weights, usual_rows, device, tuning)}};
   plan.book("activations",
             product(device.threads,
                     round_up(prepared_bytes(op.weights, rows_at_once(op), op.k), kCacheLineBytes)));

@@ -139,8 +139,8 @@ PlanResult plan_gemv_rows(const Op& any, const DeviceDescription& device, const 
   if (op.m > kFewRows)
     return Refusal{fmt::format("gemv_rows takes up to {} rows, not m={}", kFewRows, op.m)};
   Plan plan{.kernel = {}, .run = run_gemv_rows};
-  const Count streams = tuned(tuning, "streams", device.prefers_one_stream ? 1 : kMostStreams);
-  plan.settings = {{"streams", std::min(streams, op.m > kMostStreamedRows ? 1 : kMostStreams)}};
+  plan.settings = {
+      {"streams", op.m > kMostStreamedRows ? 1 : streams_for(op.weights, op.m, device, tuning)}};
   Count rounded = 0;
   if (is_quantized(op.weights)) {
     rounded =

@@ -61,4 +61,8 @@ inline Count tuned(const Tuning& tuning, std::string_view key, Count fallback) {
   return found == tuning.end() ? fallback : found->second;
 }
 
+// How many panels a product of `rows` rows reads side by side.
+Count streams_for(ElementType weights, Count rows, const DeviceDescription& device,
+                  const Tuning& tuning);
+
 }  // namespace rooftree::cpu
