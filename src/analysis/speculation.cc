@@ -38,7 +38,9 @@ SpeculationOutlook outlook_of(const Speculation& speculation) {
 }
 
 double predicted_speedup(const Drafting& drafting, const DraftFloors& floors) {
-  double seconds = static_cast<double>(drafting.drafter_steps) * floors.drafter_seconds;
+  const Count rounds =
+      std::min(drafting.drafter_steps, drafting.target_steps() - drafting.backed_off_steps);
+  double seconds = floors.drafting_seconds(rounds, drafting.drafter_steps);
   for (std::size_t drafts = 0; drafts < drafting.steps_by_drafts.size(); ++drafts)
     seconds +=
         static_cast<double>(drafting.steps_by_drafts[drafts]) * floors.verify_seconds[drafts];

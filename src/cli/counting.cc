@@ -16,14 +16,17 @@ Profile count_steps(const Model& model, const StepShape& last, Count steps) {
   if (steps > 1) profile.rows = rows_of_run(profile.rows, steps);
 
   Count cache_bytes = 0;
-  for (const CacheGrowth& cache : step.device_caches)
+  profile.caches = step.device_caches;
+  for (CacheGrowth& cache : profile.caches) {
+    // Drafts lie beside the window until they are accepted.
+    if (cache.window > 0 && last.all_logits) cache.window += last.tokens - 1;
     cache_bytes = sum(cache_bytes, product(last.batch, cache.bytes_at(context)));
+  }
   Count activation_bytes = 0;
   for (const Buffer& buffer : step.workload.buffers) {
     if (buffer.role == Role::kActivation)
       activation_bytes = sum(activation_bytes, buffer.spec.bytes());
   }
-  profile.caches = step.device_caches;
   profile.planned_memory = {{"weights", step.device_weight_bytes},
                             {"kv_cache", cache_bytes},
                             {"recurrent_state", step.device_state_bytes},

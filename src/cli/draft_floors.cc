@@ -21,6 +21,29 @@ double experts_read(const Profile& profile) {
   return 0;
 }
 
+// The drafter's step when `between` has run since its last one.
+Profile after(const Profile& between, Profile drafting) {
+  Count bytes = 0;
+  for (const Row& row : between.rows)
+    bytes = std::max(bytes, *std::max_element(row.reuse_bytes.begin(), row.reuse_bytes.end()));
+  for (Row& row : drafting.rows) {
+    const std::vector<Operand> operands = operands_of(row.op);
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      if (operands[i].role == Role::kMatrix || is_cache(operands[i].role))
+        row.reuse_bytes[i] = sum(row.reuse_bytes[i], bytes);
+    }
+  }
+  return drafting;
+}
+
+void add_draft_rows(const Profile& drafting, Count steps, Profile& round) {
+  for (Row row : drafting.rows) {
+    row.name = "draft " + row.name;
+    row.calls = product(row.calls, steps);
+    if (steps > 0) round.rows.push_back(std::move(row));
+  }
+}
+
 }  // namespace
 
 std::optional<Model> given_draft_model(const Arguments& arguments, const Model& target) {
@@ -40,12 +63,9 @@ Profile count_round(const Model& model, const Model* drafter, const StepShape& d
   verify.all_logits = true;
   Profile profile = count_steps(model, verify);
   if (drafter == nullptr) return profile;
-  Profile drafting = count_steps(*drafter, decode);
-  for (Row& row : drafting.rows) {
-    row.name = "draft " + row.name;
-    row.calls = product(row.calls, drafts);
-    profile.rows.push_back(std::move(row));
-  }
+  const Profile drafting = count_steps(*drafter, decode);
+  add_draft_rows(after(count_steps(model, decode), drafting), 1, profile);
+  add_draft_rows(drafting, drafts - 1, profile);
   for (std::size_t i = 0; i < profile.planned_memory.size(); ++i) {
     Count& bytes = profile.planned_memory[i].second;
     bytes = sum(bytes, drafting.planned_memory[i].second);
@@ -63,8 +83,10 @@ DraftFloors draft_floors(const Model& model, const Model* drafter, const StepSha
       floors.experts_read.push_back(experts);
     floors.verify_seconds.push_back(floor_seconds(std::move(verify), target));
   }
-  if (drafter != nullptr)
-    floors.drafter_seconds = floor_seconds(count_steps(*drafter, decode), target);
+  if (drafter == nullptr) return floors;
+  const Profile drafting = count_steps(*drafter, decode);
+  floors.drafter_seconds = floor_seconds(drafting, target);
+  floors.first_drafter_seconds = floor_seconds(after(count_steps(model, decode), drafting), target);
   return floors;
 }
 

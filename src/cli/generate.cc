@@ -22,10 +22,10 @@ std::vector<Option> draft_options() {
        "Speculate, from earlier n-grams or with a smaller model of the same vocabulary"},
       {"--draft-tokens", Option::kValue, "N", "The most drafts in a step (default: 5; up to 7)"},
       {"--draft-confidence", Option::kValue, "P",
-       "A draft ends at a token that is less likely than this (default: 0.7)"},
+       "A draft ends before a token that is less likely than this (default: 0.7)"},
       {"--no-backoff", Option::kFlag, "", "Keep drafting where it does not pay"},
       {"--no-baseline", Option::kFlag, "",
-       "Do not decode every token plainly too, for the speed-up"},
+       "Skip the plain decoding that measures the speed-up and checks each token"},
       machine_option()};
 }
 
@@ -97,8 +97,8 @@ void generate(const Model& model, const Model* draft_model, std::span<const std:
     const SequenceNeeds own{needs.prompt_tokens, needs.positions, kMostDrafts, needs.kv};
     drafter = in_context("--draft", [&] {
       return std::make_unique<ModelDrafter>(setup_for(*draft_model, own, device.description()),
-                                            result.drafting->confidence, device, simd,
-                                            show_progress);
+                                            target.vocabulary(), result.drafting->confidence,
+                                            device, simd, show_progress);
     });
   } else if (result.drafting) {
     drafter = std::make_unique<LookupDrafter>(result.drafting->confidence);
@@ -161,8 +161,8 @@ Command generate_command() {
           "Decode greedily from token ids",
           "Examples:\n"
           "  rooftree generate model.gguf --tokens 1,2,3 -n 32 --logits prompt.npy\n"
-          "  rooftree generate model.gguf --tokens @prompt.txt -n 256 --draft lookup\n"
-          "  rooftree generate large.gguf --tokens @prompt.txt --draft small.gguf --draft-tokens 4",
+          "  rooftree generate model.gguf --tokens @ids.txt -n 256 --draft lookup\n"
+          "  rooftree generate large.gguf --tokens @ids.txt --draft small.gguf --draft-tokens 4",
           {{model_option(true),
             {"--tokens", Option::kValue, "IDS",
              "The prompt, such as 1,2,3; or @FILE, with ids as a tokenizer printed them", true},

@@ -35,8 +35,9 @@ SequenceSetup setup_for(const Model& model, const SequenceNeeds& needs,
                           .ring_spare = spare,
                           .kv = needs.kv,
                           .all_logits = request.all_logits};
+    // A short chunk of the prompt runs as a long one does, so that a ring's size changes no bit.
     return plan_step(build_step(model, shape).workload, device,
-                     request.is_prompt ? KernelChoice() : needs.choice);
+                     request.is_prompt ? KernelChoice{"tiled"} : needs.choice);
   };
   return {.builder = builder,
           .weights = model.files.get(),

@@ -12,7 +12,7 @@ struct SequenceNeeds {
   Count drafts = 0;
   ElementType kv = ElementType::kF16;
   std::optional<Count> ring = {};  // by default the window, the drafts and a chunk of the prompt
-  KernelChoice choice = {};        // for decoding; a prompt may need other kernels
+  KernelChoice choice = {};        // for decoding
 };
 
 // `model` and `device` outlive the result. Throws InputError for a ring that is too small.

@@ -13,6 +13,16 @@ constexpr Count kMostFileBytes = 64 * kMiB;
 constexpr std::string_view kDigits = "0123456789";
 constexpr auto kNowhere = std::string_view::npos;
 
+std::string_view hint_for(const std::string& word) {
+  std::error_code ignored;
+  if (word.starts_with("\x93NUMPY")) return "; this is a .npy file, so print its tolist()";
+  if (std::filesystem::is_regular_file(word, ignored))
+    return "; to read that file, put @ before it";
+  return word.find_first_of(kDigits) == kNowhere
+             ? "; text has to go through the model's tokenizer first"
+             : "";
+}
+
 std::vector<std::int32_t> parse_ids(std::string_view text, Count vocabulary) {
   if (text.find(",,") != kNowhere) reject("an id is missing between two commas");
   std::vector<std::int32_t> ids;
@@ -21,7 +31,8 @@ std::vector<std::int32_t> parse_ids(std::string_view text, Count vocabulary) {
       reject("'...' stands for ids that were left out; print the array's tolist()");
     if (word.size() > 9 || word.find_first_not_of(kDigits) != kNowhere ||
         parse_count(word) >= vocabulary) {
-      reject("'{}' is not a token id from 0 to {}", shortened(word, 40), vocabulary - 1);
+      reject("'{}' is not a token id from 0 to {}{}", printable(shortened(word, 40)),
+             vocabulary - 1, hint_for(word));
     }
     ids.push_back(static_cast<std::int32_t>(parse_count(word)));
   }
@@ -59,6 +70,8 @@ std::string without_wrapping(std::string_view text) {
   for (const std::string_view key : {"input_ids", "\"ids\"", "'ids'", "\"tokens\"", "'tokens'"}) {
     const std::size_t open = text.find('[', std::min(text.size(), text.find(key)));
     if (open == kNowhere) continue;
+    const std::size_t value = text.find(key) + key.size();
+    if (text.substr(value, open - value).find(',') != kNowhere) reject("its {} is not a list", key);
     if (text.find(key, open) != kNowhere) reject("holds several sequences; give one");
     return std::string(list_at(text.substr(open)));
   }
@@ -82,7 +95,11 @@ std::vector<std::int32_t> read_token_ids(const std::string& argument, Count voca
   const std::string path = argument == "@-" ? "/dev/stdin" : argument.substr(1);
   if (path.empty()) reject("a file's name has to follow '@'");
   const std::string text = to_utf8(read_file(path, kMostFileBytes));
-  return in_context(path, [&] { return parse_ids(without_wrapping(text), vocabulary); });
+  return in_context(path, [&] {
+    const std::string ids = trimmed(without_wrapping(text));
+    if (ids.starts_with(',')) reject("an id is missing before the first comma");
+    return parse_ids(ids, vocabulary);
+  });
 }
 
 }  // namespace rooftree::cli

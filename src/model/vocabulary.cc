@@ -5,7 +5,7 @@
 namespace rooftree {
 namespace {
 
-// Converters respell a few tokens.
+// Converters respell a few tokens, and models of one family pad their tables differently.
 constexpr Count kTokensPerDifference = 1000;
 
 // A BPE model maps tokens to ids, and a Unigram model lists [token, score] by id.
@@ -44,18 +44,21 @@ bool is_ordinary(const std::string& token) {
 }  // namespace
 
 void require_same_vocabulary(const Model& target, const Model& drafter) {
-  if (drafter.config.vocabulary != target.config.vocabulary) {
+  const Count allowed = target.config.vocabulary / kTokensPerDifference;
+  const std::vector<std::string> theirs = tokens_of(drafter);
+  const std::vector<std::string> ours = theirs.empty() ? theirs : tokens_of(target);
+  const bool may_be_padding = !ours.empty() || target.purpose == Purpose::kCount;
+  if (std::abs(drafter.config.vocabulary - target.config.vocabulary) >
+      (may_be_padding ? allowed : 0)) {
     reject("{} has another vocabulary: {} tokens, where {} has {}", drafter.source,
            drafter.config.vocabulary, target.source, target.config.vocabulary);
   }
-  const std::vector<std::string> theirs = tokens_of(drafter);
-  const std::vector<std::string> ours = theirs.empty() ? theirs : tokens_of(target);
   std::vector<std::size_t> different;
   for (std::size_t id = 0; id < std::min(ours.size(), theirs.size()); ++id) {
     if (is_ordinary(ours[id]) && is_ordinary(theirs[id]) && ours[id] != theirs[id])
       different.push_back(id);
   }
-  if (std::ssize(different) <= target.config.vocabulary / kTokensPerDifference) return;
+  if (std::ssize(different) <= allowed) return;
   const std::size_t id = different.front();
   reject(
       "{} has another vocabulary: {} tokens differ, such as {}, '{:.40}', which is '{:.40}' in {}",

@@ -90,10 +90,16 @@ struct StepSummary {
 struct DraftFloors {
   std::vector<double> verify_seconds;  // of the target's step with 0, 1, ... drafts
   std::vector<double> experts_read;    // by one layer in each of those; empty for a dense model
-  double drafter_seconds = 0;          // for one draft
+  // A step of the drafter; and a round's first, which finds the caches full of the target's data.
+  double drafter_seconds = 0;
+  double first_drafter_seconds = 0;
 
+  double drafting_seconds(Count rounds, Count steps) const {
+    return static_cast<double>(rounds) * first_drafter_seconds +
+           static_cast<double>(steps - rounds) * drafter_seconds;
+  }
   double round_seconds(Count drafts) const {
-    return verify_seconds[drafts] + static_cast<double>(drafts) * drafter_seconds;
+    return verify_seconds[drafts] + drafting_seconds(drafts > 0 ? 1 : 0, drafts);
   }
 };
 

@@ -55,7 +55,8 @@ JsonOutput to_json(const Speculation& speculation) {
           {"drafter", speculation.drafter.empty() ? JsonOutput() : JsonOutput(speculation.drafter)},
           {"verify_floors_seconds", speculation.floors.verify_seconds},
           {"experts_read", speculation.floors.experts_read},
-          {"drafter_step_floor_seconds", speculation.floors.drafter_seconds}};
+          {"drafter_step_floor_seconds", speculation.floors.drafter_seconds},
+          {"first_drafter_step_floor_seconds", speculation.floors.first_drafter_seconds}};
 }
 
 JsonOutput to_json(const OwnKernel& own) {
@@ -145,6 +146,7 @@ Speculation read_speculation(const JsonValue& json) {
   for (const JsonValue& item : json.at("experts_read").items())
     floors.experts_read.push_back(item.positive());
   floors.drafter_seconds = json.at("drafter_step_floor_seconds").non_negative();
+  floors.first_drafter_seconds = json.at("first_drafter_step_floor_seconds").non_negative();
   if (speculation.acceptance > 1) json.at("acceptance").refuse("expected at most 1");
   if (speculation.drafts >= std::ssize(floors.verify_seconds))
     json.at("draft_tokens").refuse("verify_floors_seconds has no entry for it");

@@ -100,7 +100,14 @@ Table series_csv(const Series& series) {
          exact(token_rate(run, total.floor_seconds)), exact(total.percent_of_optimal()),
          run.main_bound(), run.limits ? std::to_string(run.limits->needed_bytes) : "",
          run.limits ? exact(run.limits->fits) : ""});
+    if (!series.front().outlook) continue;
+    const auto& outlook = run.outlook;
+    table.rows.back().push_back(
+        outlook ? fmt::to_string(outlook->by_drafts[run.profile.speculation->drafts].speedup) : "");
+    table.rows.back().push_back(outlook ? std::to_string(outlook->best_drafts) : "");
   }
+  if (series.front().outlook)
+    table.columns.insert(table.columns.end(), {{"speedup", true}, {"best_draft_tokens", true}});
   return table;
 }
 

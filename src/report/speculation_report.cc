@@ -61,7 +61,7 @@ JsonOutput speculation_to_json(const Assessment& assessment) {
   JsonOutput json = figures_to_json(outlook.by_drafts[speculation.drafts], floors);
   json.update({{"acceptance", speculation.acceptance},
                {"plain_floor_seconds", floors.verify_seconds.front()},
-               {"drafter_step_floor_seconds", floors.drafter_seconds},
+               {"drafting_floor_seconds", floors.drafting_seconds(1, speculation.drafts)},
                {"best_draft_tokens", outlook.best_drafts},
                {"best_speedup", outlook.by_drafts[outlook.best_drafts].speedup}});
   json["by_draft_tokens"] = list_of(
@@ -77,8 +77,9 @@ Page speculation_page(const Assessment& assessment) {
   const std::string cost =
       speculation.drafter.empty()
           ? "Drafts are taken as free, as a lookup's are; --draft MODEL prices a drafter."
-          : fmt::format("Each draft costs a step of {}, {}.", speculation.drafter,
-                        format_seconds(speculation.floors.drafter_seconds));
+          : fmt::format("Drafting takes {} of {}: {}.", counted(speculation.drafts, "step"),
+                        speculation.drafter,
+                        format_seconds(speculation.floors.drafting_seconds(1, speculation.drafts)));
   const std::string break_even =
       chosen.break_even_acceptance
           ? fmt::format("It breaks even at {} acceptance.", break_even_cell(chosen))

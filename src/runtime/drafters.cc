@@ -66,18 +66,23 @@ Count LookupDrafter::propose(Tokens history, std::span<std::int32_t> drafts) {
   return count;
 }
 
-ModelDrafter::ModelDrafter(SequenceSetup setup, double confidence, CpuDevice& device,
-                           const SimdKernels& simd, const Progress& progress)
+ModelDrafter::ModelDrafter(SequenceSetup setup, Count target_vocabulary, double confidence,
+                           CpuDevice& device, const SimdKernels& simd, const Progress& progress)
     : sequence_(for_drafting(std::move(setup)), device, simd, progress),
+      shared_vocabulary_(std::min(target_vocabulary, sequence_.vocabulary())),
       confidence_(confidence),
       simd_(simd) {}
 
 void ModelDrafter::start(Tokens prompt, const Progress& progress) {
-  sequence_.prefill(prompt, progress);
+  std::vector<std::int32_t> own;
+  for (const std::int32_t token : prompt) own.push_back(known(token));
+  sequence_.prefill(own, progress);
 }
 
 void ModelDrafter::append(Tokens tokens) {
-  sequence_.write(tokens);
+  std::array<std::int32_t, kMostRows> own{};
+  for (std::size_t i = 0; i < tokens.size(); ++i) own[i] = known(tokens[i]);
+  sequence_.write(std::span(own).first(tokens.size()));
   sequence_.merge(std::ssize(tokens));
   ++steps_;
 }
@@ -96,7 +101,7 @@ void ModelDrafter::catch_up(Tokens history) {
 Count ModelDrafter::propose(Tokens history, std::span<std::int32_t> drafts) {
   append(history.subspan(sequence_.length()));
   for (Count count = 0;; ++count) {
-    const std::span<const float> logits = sequence_.last_logits();
+    const std::span<const float> logits = sequence_.last_logits().first(shared_vocabulary_);
     const std::optional<std::int32_t> token = best_token(logits);
     if (!token) return count;
     const float total = simd_.logsumexp({.type = ElementType::kF32,

@@ -47,8 +47,9 @@ class LookupDrafter final : public Drafter {
 // that it gives its token.
 class ModelDrafter final : public Drafter {
  public:
-  ModelDrafter(SequenceSetup setup, double confidence, CpuDevice& device, const SimdKernels& simd,
-               const Progress& progress);
+  // The target's vocabulary may be padded to another size.
+  ModelDrafter(SequenceSetup setup, Count target_vocabulary, double confidence, CpuDevice& device,
+               const SimdKernels& simd, const Progress& progress);
 
   void start(Tokens prompt, const Progress& progress) override;
   void catch_up(Tokens history) override;
@@ -58,9 +59,13 @@ class ModelDrafter final : public Drafter {
   static constexpr Count kMostRows = kMostDrafts + 1;
 
  private:
+  std::int32_t known(std::int32_t token) const {
+    return token < sequence_.vocabulary() ? token : 0;
+  }
   void append(Tokens tokens);
 
   Sequence sequence_;
+  Count shared_vocabulary_;
   double confidence_;
   const SimdKernels& simd_;
   std::array<std::int32_t, kMostDrafts> pending_{};  // the drafts that it has run

@@ -56,6 +56,25 @@ def test_a_drafter_has_a_cost_a_break_even_and_a_best_count():
     assert figures["best_draft_tokens"] == 6
 
 
+def test_a_drafter_that_fits_the_cache_is_read_from_memory_once_a_round():
+    options = ["--weights=q4_K", "--devices=8", *H100]
+    alone = document("floor", "qwen3-0.6b", *options)
+    assert "cache_resident" in warning_codes(alone)
+    once = alone["run"]["planned_memory_bytes"]["weights"] / 3.35e12
+    figures = document("floor", "qwen3-32b", "--draft=qwen3-0.6b", *options)["speculation"]
+    assert once < figures["drafting_floor_seconds"] < 1.3 * once
+
+
+def test_drafts_take_room_beside_a_window():
+    options = ["floor", "gemma-3-27b", "--context=16k", *H100]
+    plain, drafted = (
+        document(*options, *more)["run"]["planned_memory_bytes"]["kv_cache"]
+        for more in ([], ["--draft-tokens=3"])
+    )
+    assert drafted - plain == 3 * 62 * 2 * 16 * 128 * 2
+    run(*options, "--draft=gemma-3-1b")  # whose vocabulary has less padding
+
+
 def test_drafts_never_pay_where_the_drafter_is_larger():
     options = ["floor", "qwen3-0.6b", "--draft=qwen3-8b", "--acceptance=1", *H100]
     figures = document(*options)["speculation"]

@@ -40,6 +40,15 @@ def test_logits_far_past_the_window(model, ring):
     assert tokens == expected[1199:].argmax(axis=1).tolist()
 
 
+def test_a_ring_changes_no_bit(tmp_path):
+    folder = write_folder(tmp_path, *tiny_model("mistral", sliding_window=600))
+    logits = [
+        generate(folder, seeded_prompt(700), "--weights=q4_0", *ring)[0]
+        for ring in ([], ["--ring=600"], ["--ring=605"], ["--ring=640"])
+    ]
+    assert all((found == logits[0]).all() for found in logits[1:])
+
+
 def test_a_windowed_cache_does_not_grow(model):
     position = 2 * 2 * 2 * 16 * 2  # layers, keys and values, heads, their size, f16
     for count in (100, 3000):
@@ -145,6 +154,23 @@ def test_a_vocabulary_of_the_same_size_with_other_tokens(tmp_path):
     assert "2 tokens differ, such as 7, 't8', which is 't7'" in message
 
 
+@pytest.mark.parametrize("sizes", [(2002, 2000), (2000, 2002)])
+def test_vocabularies_that_differ_by_padding(tmp_path, sizes):
+    folders = []
+    for size in sizes:
+        config, tensors = tiny_model(vocab_size=size)
+        tensors["lm_head.weight"][2000:] *= 30  # so that the padding is often chosen
+        folders.append(write_folder(tmp_path / str(size), config, tensors))
+    command = ["generate", folders[0], "--tokens", f"1,{sizes[0] - 1}", "-n", 40]
+    assert "another vocabulary" in refusal(*command, "--draft", folders[1])
+    for folder in folders:
+        pieces = [[f"t{i}", -1.0] for i in range(1990)]
+        (folder / "tokenizer.json").write_text(json.dumps({"model": {"vocab": pieces}}))
+    plain = document(*command)["tokens"]
+    assert (max(plain) >= 2000) == (sizes[0] > 2000)
+    assert document(*command, "--draft", folders[1], *EAGER)["tokens"] == plain
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize(
     "printed",
@@ -179,7 +205,9 @@ def test_ids_as_tokenizers_print_them(model, tmp_path, printed, encoding):
         ("[1, 2]\n[3, 4]", "several lists"),
         ('{"input_ids": [1]}\n{"input_ids": [2]}', "several sequences"),
         ("[1, 2, 3", "cut off"),
-        ("Write a poem.", "'Write' is not"),
+        ("Write a poem.", "tokenizer first"),
+        (",1,2", "before the first comma"),
+        ('{"input_ids": 5, "attention_mask": [1, 1]}', "input_ids is not a list"),
         ("[]", "empty"),
     ],
 )

@@ -116,7 +116,8 @@ TEST(ModelDrafter, KeepsItsHistoryWholeThroughRejectionsAndPauses) {
   CpuDevice device(2);
   const Model model = small_model(kWindowedModel, ElementType::kQ8_0);
   Sequence follower(small_setup(model, device, kNoWrap), device, best_kernels(), no_progress);
-  ModelDrafter drafter(small_setup(model, device), 0, device, best_kernels(), no_progress);
+  ModelDrafter drafter(small_setup(model, device), kSmallVocabulary, 0, device, best_kernels(),
+                       no_progress);
   std::vector history(kPrompt.begin(), kPrompt.end());
   follower.prefill(history, no_progress);
   drafter.start(history, no_progress);
@@ -148,7 +149,8 @@ TEST(Generator, DecodingAllocatesNothing) {
     const Model model = small_model(kMixedModel, parse_element_type(type));
     const long at_start = heap_allocations();
     Sequence target(small_setup(model, device), device, best_kernels(), no_progress);
-    ModelDrafter drafter(small_setup(model, device), 0, device, best_kernels(), no_progress);
+    ModelDrafter drafter(small_setup(model, device), kSmallVocabulary, 0, device, best_kernels(),
+                         no_progress);
     Generator generator(target, kPrompt, 40, {&drafter, 4, false});
     generator.prefill(no_progress);
     const long before = heap_allocations();
