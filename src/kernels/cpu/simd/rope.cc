@@ -79,14 +79,14 @@ HWY_INLINE void turn_head(const RopeArgs& args, const Angles& angles, const std:
 
 }  // namespace
 
-void rope(const RopeArgs& token) {
+void rope(const RopeArgs& args) {
   Angles angles;
-  angles.fill(token);
-  with_stored(token.type, [&, args = token](auto stored) {
-    const Count head_bytes = args.head_dim * decltype(stored)::kBytes;
-    for (Count head = 0; head < args.heads; ++head)
-      turn_head<decltype(stored)>(args, angles, args.x + head * head_bytes,
-                                  args.y + head * head_bytes);
+  angles.fill(args);
+  with_stored(args.type, [&, token = args](auto stored) {
+    const Count head_bytes = token.head_dim * decltype(stored)::kBytes;
+    for (Count head = 0; head < token.heads; ++head)
+      turn_head<decltype(stored)>(token, angles, token.x + head * head_bytes,
+                                  token.y + head * head_bytes);
   });
 }
 

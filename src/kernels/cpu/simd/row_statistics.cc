@@ -35,78 +35,78 @@ HWY_INLINE float sum_exponentials(const RowArgs& args, float largest, const Keep
 
 }  // namespace
 
-void rms_norm(const RowArgs& row) {
-  with_stored(row.type, [args = row](auto stored) {
-    const float total = sum_over(args.count, [&](Floats squares, Count at, Count left) {
-      const Floats values = stored.get(args.a, at, left);
+void rms_norm(const RowArgs& args) {
+  with_stored(args.type, [row = args](auto stored) {
+    const float total = sum_over(row.count, [&](Floats squares, Count at, Count left) {
+      const Floats values = stored.get(row.a, at, left);
       return hn::MulAdd(values, values, squares);
     });
     const Floats inverse =
-        splat(1 / __builtin_sqrtf(total / static_cast<float>(args.count) + args.constant));
-    const bool bypass = args.bypass_cache && stored.may_bypass(args.y);
-    for_each_vector(args.count, [&](Count at, Count left) {
-      ask_for_next<decltype(stored)>(args, at);
-      const Floats normed = hn::Mul(stored.get(args.a, at, left), inverse);
-      stored.put(args.b != nullptr ? hn::Mul(normed, stored.get(args.b, at, left)) : normed, args.y,
+        splat(1 / __builtin_sqrtf(total / static_cast<float>(row.count) + row.constant));
+    const bool bypass = row.bypass_cache && stored.may_bypass(row.y);
+    for_each_vector(row.count, [&](Count at, Count left) {
+      ask_for_next<decltype(stored)>(row, at);
+      const Floats normed = hn::Mul(stored.get(row.a, at, left), inverse);
+      stored.put(row.b != nullptr ? hn::Mul(normed, stored.get(row.b, at, left)) : normed, row.y,
                  at, left, bypass);
     });
   });
 }
 
 // The variance has a pass of its own: the mean of squares less the squared mean would cancel.
-void layer_norm(const RowArgs& row) {
-  with_stored(row.type, [args = row](auto stored) {
-    const auto count = static_cast<float>(args.count);
-    const Floats mean = splat(sum_over(args.count,
+void layer_norm(const RowArgs& args) {
+  with_stored(args.type, [row = args](auto stored) {
+    const auto count = static_cast<float>(row.count);
+    const Floats mean = splat(sum_over(row.count,
                                        [&](Floats total, Count at, Count left) {
-                                         return hn::Add(total, stored.get(args.a, at, left));
+                                         return hn::Add(total, stored.get(row.a, at, left));
                                        }) /
                               count);
-    const float total = sum_over(args.count, [&](Floats squares, Count at, Count left) {
-      const Floats centred = within(left, hn::Sub(stored.get(args.a, at, left), mean), 0);
+    const float total = sum_over(row.count, [&](Floats squares, Count at, Count left) {
+      const Floats centred = within(left, hn::Sub(stored.get(row.a, at, left), mean), 0);
       return hn::MulAdd(centred, centred, squares);
     });
-    const Floats inverse = splat(1 / __builtin_sqrtf(total / count + args.constant));
-    const bool bypass = args.bypass_cache && stored.may_bypass(args.y);
-    for_each_vector(args.count, [&](Count at, Count left) {
-      ask_for_next<decltype(stored)>(args, at);
-      const Floats normed = hn::Mul(hn::Sub(stored.get(args.a, at, left), mean), inverse);
-      stored.put(hn::MulAdd(normed, stored.get(args.b, at, left), stored.get(args.c, at, left)),
-                 args.y, at, left, bypass);
+    const Floats inverse = splat(1 / __builtin_sqrtf(total / count + row.constant));
+    const bool bypass = row.bypass_cache && stored.may_bypass(row.y);
+    for_each_vector(row.count, [&](Count at, Count left) {
+      ask_for_next<decltype(stored)>(row, at);
+      const Floats normed = hn::Mul(hn::Sub(stored.get(row.a, at, left), mean), inverse);
+      stored.put(hn::MulAdd(normed, stored.get(row.b, at, left), stored.get(row.c, at, left)),
+                 row.y, at, left, bypass);
     });
   });
 }
 
 // The exponentials wait in y if that is f32 and stays in cache, and are otherwise computed twice.
-void softmax(const RowArgs& row) {
-  with_stored(row.type, [args = row](auto stored) {
+void softmax(const RowArgs& args) {
+  with_stored(args.type, [row = args](auto stored) {
     using Row = decltype(stored);
-    const bool bypass = args.bypass_cache && stored.may_bypass(args.y);
+    const bool bypass = row.bypass_cache && stored.may_bypass(row.y);
     const bool keeps = Row::kBytes == 4 && !bypass;
-    const float largest = maximum_of<Row>(args, args.constant);
+    const float largest = maximum_of<Row>(row, row.constant);
     const float total =
-        sum_exponentials<Row>(args, largest, [&](Floats terms, Count at, Count left) {
-          if (keeps) stored.put(terms, args.y, at, left);
+        sum_exponentials<Row>(row, largest, [&](Floats terms, Count at, Count left) {
+          if (keeps) stored.put(terms, row.y, at, left);
         });
     const Floats inverse =
-        splat(1 / (total + hn::GetLane(exponential(splat(args.constant - largest)))));
-    for_each_vector(args.count, [&](Count at, Count left) {
+        splat(1 / (total + hn::GetLane(exponential(splat(row.constant - largest)))));
+    for_each_vector(row.count, [&](Count at, Count left) {
       const Floats terms = keeps
-                               ? stored.get(args.y, at, left)
-                               : exponential(hn::Sub(stored.get(args.a, at, left), splat(largest)));
-      stored.put(hn::Mul(terms, inverse), args.y, at, left, bypass);
+                               ? stored.get(row.y, at, left)
+                               : exponential(hn::Sub(stored.get(row.a, at, left), splat(largest)));
+      stored.put(hn::Mul(terms, inverse), row.y, at, left, bypass);
     });
   });
 }
 
-float logsumexp(const RowArgs& row) {
+float logsumexp(const RowArgs& args) {
   float result = 0;
-  with_stored(row.type, [&result, args = row](auto stored) {
-    const float largest = maximum_of<decltype(stored)>(args, -__builtin_inff());
+  with_stored(args.type, [&result, row = args](auto stored) {
+    const float largest = maximum_of<decltype(stored)>(row, -__builtin_inff());
     const float total = sum_exponentials<decltype(stored)>(
-        args, largest, [](Floats /*terms*/, Count /*at*/, Count /*left*/) {});
-    result = __builtin_isinf(largest) != 0 ? largest - args.constant
-                                           : largest - args.constant + __builtin_logf(total);
+        row, largest, [](Floats /*terms*/, Count /*at*/, Count /*left*/) {});
+    result = __builtin_isinf(largest) != 0 ? largest - row.constant
+                                           : largest - row.constant + __builtin_logf(total);
   });
   return result;
 }
