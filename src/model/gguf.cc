@@ -228,7 +228,8 @@ std::vector<std::string> read_gguf_tokens(TensorFiles& files) {
       read_value(in);
       continue;
     }
-    if (read_type(in) != kArray || read_type(in) != kString) break;
+    const bool is_list = read_type(in) == kArray;
+    if (!is_list || read_type(in) != kString) break;
     for (Count left = in.length("a list's length", kValueBytes[kString]); left > 0; --left)
       tokens.push_back(in.name());
     break;
