@@ -48,6 +48,8 @@ rooftree_tests(runtime_tests FOLDERS runtime USES model measure)
 function(mock_ggml name kind)
   add_library(${name}_library ${kind} mock_ggml/library.cc)
   target_compile_definitions(${name}_library PUBLIC ${ARGN})
+  # Clang would otherwise drop an argument that the mock ignores, and that a hook reads.
+  target_compile_options(${name}_library PRIVATE -fsemantic-interposition)
   add_executable(${name} mock_ggml/program.cc)
   target_link_libraries(${name} PRIVATE ${name}_library)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/mock_ggml)
