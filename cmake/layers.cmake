@@ -23,6 +23,7 @@ function(rooftree_instruction_set name)
   file(GLOB sources CONFIGURE_DEPENDS kernels/cpu/simd/*.cc kernels/probes/*.cc)
   add_library(rooftree_isa_${name} OBJECT ${sources})
   target_link_libraries(rooftree_isa_${name} PRIVATE rooftree_base rooftree_highway)
+  set_target_properties(rooftree_isa_${name} PROPERTIES UNITY_BUILD OFF) # it would change inlining
   target_compile_definitions(rooftree_isa_${name} PRIVATE ROOFTREE_ISA=${name} HWY_DISABLE_PCLMUL_AES)
   target_compile_options(rooftree_isa_${name} PRIVATE -O3 -fno-strict-aliasing -fno-exceptions ${ARGN})
   if(ROOFTREE_SANITIZE)

@@ -15,11 +15,13 @@ from pathlib import Path
 # The SIMD sources are compiled once per instruction set. These cover the branches in them.
 LINTED_SETS = {"portable", "avx2", "avx512_vnni", "neon_dot"}
 
+BUILD = Path("build-lint").resolve()
+
 Command = dict[str, str]
 
 
 def compile_commands() -> list[Command]:
-    commands: list[Command] = json.loads(Path("build/compile_commands.json").read_text())
+    commands: list[Command] = json.loads((BUILD / "compile_commands.json").read_text())
     return [
         command
         for command in commands
@@ -66,7 +68,7 @@ def passes(source: Path, options: list[str]) -> bool:
 def main() -> int:
     commands = compile_commands()
     sources = sorted({Path(command["file"]).resolve() for command in commands})
-    sources = [source for source in sources if not source.is_relative_to(Path("build").resolve())]
+    sources = [source for source in sources if not source.is_relative_to(BUILD)]
     options = []
     if sys.argv[1:]:
         sources = changed_since(sys.argv[1], sources)

@@ -24,6 +24,17 @@ target_link_libraries(rooftree_runtime PUBLIC rooftree_api)
 target_link_libraries(rooftree_cli PRIVATE CLI11::CLI11)
 target_compile_definitions(rooftree_cli PRIVATE ROOFTREE_VERSION="${PROJECT_VERSION}")
 
+# No time is spent in these, and they compile sooner.
+foreach(layer model hub records analysis report cli)
+  target_compile_options(rooftree_${layer} PRIVATE $<$<CONFIG:Release>:-O1>)
+endforeach()
+
+# Each of these files has its own names for its regions and settings.
+set_target_properties(rooftree_kernels PROPERTIES UNITY_BUILD OFF)
+# Their using-declarations would reach the other files.
+set_source_files_properties(model/gguf.cc model/quantization.cc importers/torch/tensors.cc
+                            base/element_type.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 rooftree_embed(model presets model/presets.h)
 rooftree_embed(records machines records/catalogue.h)
 

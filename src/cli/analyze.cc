@@ -85,7 +85,7 @@ ExitCode analyze_imports(std::vector<Imported> imports, const Output& output,
   return output.write(judge_imports(std::move(imports), false, arguments));
 }
 
-ExitCode run(const Arguments& arguments) {
+ExitCode run_analyze(const Arguments& arguments) {
   const Output output(arguments);
   const std::string path = arguments.value("FILE") == "-" ? "/dev/stdin" : arguments.value("FILE");
   Input input = in_context(path, [&] { return Input(open_bytes(path)); });
@@ -146,7 +146,7 @@ Command analyze_command() {
        device_options(),
        detail_options(),
        output_options()},
-      run};
+      run_analyze};
 }
 
 }  // namespace rooftree::cli

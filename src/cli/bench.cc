@@ -125,7 +125,7 @@ std::string stage_profile_of(const Row& row) {
               seconds));
 }
 
-ExitCode run(const Arguments& arguments) {
+ExitCode run_bench(const Arguments& arguments) {
   const Output output(arguments);
   const BenchSweep sweep = given_cases(arguments);
   const std::string stage_path = arguments.value("--stage-profile");
@@ -163,7 +163,7 @@ Command bench_command() {
              "With --kernel staged, also write a profile for `rooftree traffic`"}},
            detail_options(),
            output_options()},
-          run};
+          run_bench};
 }
 
 }  // namespace rooftree::cli

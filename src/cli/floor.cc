@@ -70,7 +70,7 @@ void add_notes(const Model& model, const Arguments& arguments, Profile& profile)
   }
 }
 
-ExitCode run(const Arguments& arguments) {
+ExitCode run_floor(const Arguments& arguments) {
   const Output output(arguments);
   const std::string phase = given_phase(arguments);
   const std::vector<Count> contexts =
@@ -181,7 +181,7 @@ Command floor_command() {
            {machine_option()},
            detail_options(),
            output_options()},
-          run};
+          run_floor};
 }
 
 }  // namespace rooftree::cli

@@ -112,7 +112,7 @@ void generate(const Model& model, const Model* draft_model, std::span<const std:
   }
 }
 
-ExitCode run(const Arguments& arguments) {
+ExitCode run_generate(const Arguments& arguments) {
   const Output output(arguments, false);
   if (arguments.has("--logits")) {
     const std::string path = arguments.value("--logits");
@@ -177,7 +177,7 @@ Command generate_command() {
            device_options(),
            kernel_options(),
            output_options()},
-          run};
+          run_generate};
 }
 
 }  // namespace rooftree::cli

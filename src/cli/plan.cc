@@ -7,7 +7,7 @@
 namespace rooftree::cli {
 namespace {
 
-ExitCode run(const Arguments& arguments) {
+ExitCode run_plan(const Arguments& arguments) {
   const Output output(arguments);
   const Op op = given_operator(arguments);
   available_instruction_sets(
@@ -39,7 +39,7 @@ Command plan_command() {
            {machine_option()},
            detail_options(),
            output_options()},
-          run};
+          run_plan};
 }
 
 }  // namespace rooftree::cli

@@ -8,7 +8,7 @@
 namespace rooftree::cli {
 namespace {
 
-ExitCode run(const Arguments& arguments) {
+ExitCode run_profile(const Arguments& arguments) {
   const Output output(arguments);
   const int threads = cpu_threads(arguments);
   const StepSummary step{given_phase(arguments),
@@ -67,7 +67,7 @@ Command profile_command() {
            {machine_option(), repeats_option()},
            detail_options(),
            output_options()},
-          run};
+          run_profile};
 }
 
 }  // namespace rooftree::cli

@@ -54,7 +54,7 @@ std::vector<Imported> steps_of(const RecordedRun& recorded, const std::vector<st
   return steps;
 }
 
-ExitCode run(const Arguments& arguments) {
+ExitCode run_record(const Arguments& arguments) {
   const Output output(arguments);
   const std::vector<std::string> command = arguments.values("COMMAND");
   if (command.empty() || command.front().empty())
@@ -89,7 +89,7 @@ Command record_command() {
         no_proof_option()},
        detail_options(),
        output_options()},
-      run};
+      run_record};
 }
 
 }  // namespace rooftree::cli

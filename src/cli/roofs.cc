@@ -5,7 +5,7 @@
 namespace rooftree::cli {
 namespace {
 
-ExitCode run(const Arguments& arguments) {
+ExitCode run_roofs(const Arguments& arguments) {
   const Output output(arguments, !arguments.has("--list"));
   CpuDevice device(cpu_threads(arguments));
   if (arguments.has("--list")) {
@@ -37,7 +37,7 @@ Command roofs_command() {
              "Show a catalogue machine or saved roofs instead"}},
            device_options(),
            output_options()},
-          run};
+          run_roofs};
 }
 
 }  // namespace rooftree::cli

@@ -44,7 +44,7 @@ JsonOutput traffic_of(const JsonValue& json) {
           {"interpretation", {{"promotion_eligible", false}}}};
 }
 
-ExitCode run(const Arguments& arguments) {
+ExitCode run_traffic(const Arguments& arguments) {
   std::map<std::string, std::vector<std::string>> destination{{"--format", {"json"}}};
   if (arguments.has("OUTPUT")) destination["--output"] = arguments.values("OUTPUT");
   if (arguments.has("--force")) destination["--force"];
@@ -68,7 +68,7 @@ Command traffic_command() {
           {{{"PROFILE", Option::kValue, "PATH", "The profile; - for standard input", true},
             {"OUTPUT", Option::kValue, "PATH", "Write the JSON here, and not to standard output"},
             {"--force", Option::kFlag, "", "Replace a file that exists"}}},
-          run};
+          run_traffic};
 }
 
 }  // namespace rooftree::cli

@@ -155,7 +155,7 @@ struct KernelSums {
 };
 
 // "ns::gemm<32>" from "void ns::gemm<32>(const float *, int)".
-std::string short_name(std::string name) {
+std::string short_kernel_name(std::string name) {
   if (name.starts_with("void ")) name.erase(0, 5);
   int depth = 0;
   for (std::size_t at = name.size(); name.ends_with(')') && at-- > 1;) {
@@ -181,11 +181,11 @@ Row row_of(const KernelSums& sums, std::vector<std::string>& mixed) {
     for (const auto& [type, flops] : sums.flops) {
       if (type != most->first && flops > 0)
         mixed.push_back(fmt::format("{} {} of {}", format_si(flops, "FLOP"), name_of(type),
-                                    short_name(sums.name)));
+                                    short_kernel_name(sums.name)));
     }
   }
-  Row row = timed_row(short_name(sums.name), valid_or_opaque([&] { return counts; }), sums.launches,
-                      {sums.seconds});
+  Row row = timed_row(short_kernel_name(sums.name), valid_or_opaque([&] { return counts; }),
+                      sums.launches, {sums.seconds});
   row.kernel = sums.name;
   if (counts.stated_bytes) row.stage_traffic = {{"measured", *counts.stated_bytes}};
   return row;
@@ -225,7 +225,7 @@ std::vector<Imported> read_nsight_compute(const ImportText& input) {
       const auto seconds = seconds_of(launch);
       if (!seconds)
         reject("{} has no time; add gpu__time_duration.sum to ncu's --metrics",
-               short_name(launch.kernel));
+               short_kernel_name(launch.kernel));
       const auto [entry, is_new] = known.emplace(launch.kernel, kernels.size());
       if (is_new) kernels.push_back({launch.kernel});
       kernels[entry->second].add(launch, checked_seconds(*seconds, "the duration"));

@@ -7,9 +7,9 @@
 namespace rooftree {
 namespace {
 
-constexpr double kComputeSeconds = 2e-3;
+constexpr double kDriftComputeSeconds = 2e-3;
 constexpr double kMemorySeconds = 8e-3;
-constexpr double kCacheMultiple = 4;
+constexpr double kDriftCacheMultiple = 4;
 // A roof is a best case, so a quiet machine's typical rate is already a little below it.
 constexpr double kSlowShare = 0.8;
 
@@ -26,15 +26,17 @@ bool raise_to(Roof& roof, const std::vector<double>& rates) {
 DriftProbe::DriftProbe(CpuDevice& device, std::span<std::byte> memory)
     : device_(device), loops_(*available_instruction_sets().front().probes) {
   if (static_cast<double>(memory.size()) >=
-      kCacheMultiple * static_cast<double>(device.description().cache_bytes())) {
+      kDriftCacheMultiple * static_cast<double>(device.description().cache_bytes())) {
     sweep_.emplace(memory, device.pool().size());
   }
 }
 
 void DriftProbe::sample() {
   ThreadPool& pool = device_.pool();
-  samples_.compute["f32"].push_back(compute_rate(pool, pool.size(), loops_.f32, kComputeSeconds));
-  samples_.compute["int8"].push_back(compute_rate(pool, pool.size(), loops_.int8, kComputeSeconds));
+  samples_.compute["f32"].push_back(
+      compute_rate(pool, pool.size(), loops_.f32, kDriftComputeSeconds));
+  samples_.compute["int8"].push_back(
+      compute_rate(pool, pool.size(), loops_.int8, kDriftComputeSeconds));
   if (!sweep_) return;
   // The first run pushes out whatever the step left in the caches.
   const MemoryProbe reads{MemoryPattern::kRead, 2, true};

@@ -9,7 +9,7 @@
 namespace rooftree {
 namespace {
 
-Paragraph headline(const Assessment& assessment) {
+Paragraph floor_headline(const Assessment& assessment) {
   const StepSummary& step = *assessment.profile.step;
   const Totals& total = assessment.total;
   const auto rate = [&](double seconds) {
@@ -50,7 +50,7 @@ Paragraph subject(const Profile& profile) {
   return {text + fmt::format(", {} KV, {} activations", model.kv, model.dtype)};
 }
 
-Table group_table(const Assessment& assessment) {
+Table floor_table(const Assessment& assessment) {
   const std::optional<double> whole = assessment.total.floor_seconds;
   const TimeScale time(whole.value_or(1));
   Table table{{{"operator"}, {"calls", true}, {"FLOP", true}, {"bytes", true}}, {}};
@@ -156,13 +156,13 @@ std::optional<Paragraph> narrower_activations(const Assessment& assessment) {
 
 Page floor_screen(const Assessment& assessment, const Detail& detail) {
   const Profile& profile = assessment.profile;
-  Page page{{headline(assessment), subject(profile)}};
+  Page page{{floor_headline(assessment), subject(profile)}};
   if (assessment.machine) {
     page.back().emplace_back(Paragraph{device_label(profile)});
     page.back().emplace_back(roofs_used(assessment));
   }
   for (Section& section : speculation_page(assessment)) page.push_back(std::move(section));
-  page.push_back({detail.wide ? wide_table(assessment) : group_table(assessment)});
+  page.push_back({detail.wide ? wide_table(assessment) : floor_table(assessment)});
   page.push_back(limits_section(assessment));
   if (const auto note = narrower_activations(assessment)) page.back().emplace_back(*note);
   page.push_back(warnings_section(assessment.warnings));

@@ -15,7 +15,7 @@ constexpr Weight kConv{"linear_attn.conv1d", "ssm_conv1d"};
 constexpr Weight kStepBias{"linear_attn.dt_bias", "ssm_dt.bias"};
 constexpr Weight kDecay{"linear_attn.A_log", "ssm_a"};
 constexpr Weight kNorm{"linear_attn.norm", "ssm_norm"};
-constexpr Weight kOutput{"linear_attn.out_proj", "ssm_out"};
+constexpr Weight kRecurrentOutput{"linear_attn.out_proj", "ssm_out"};
 
 Recurrence recurrence_of(const Builder& b) {
   return {b.shape.tokens, b.shape.batch, b.config.state, b.dtype};
@@ -68,7 +68,8 @@ void add_mixer(Builder& b, const DeltaNet& net, int x, int y) {
   const int result = scan(b, "delta rule", whole, own, net.value_heads, width.own, values);
   b.norm("recurrent norm", kNorm, product(b.rows, value_heads.own), net.value_dim, {result},
          {result});
-  b.project_back("linear attn output", {result}, width, kOutput, b.config.hidden, false, y);
+  b.project_back("linear attn output", {result}, width, kRecurrentOutput, b.config.hidden, false,
+                 y);
 }
 
 void add_mixer(Builder& b, const Mamba& mamba, int x, int y) {
@@ -87,7 +88,7 @@ void add_mixer(Builder& b, const Mamba& mamba, int x, int y) {
   const int result = scan(b, "mamba scan", whole, own, mamba.heads, width.own, values);
   b.call("recurrent norm", RmsNorm{b.rows, width.own, b.dtype, b.config.eps},
          {{result}, {b.vector(kNorm, width.whole)}, {result}});
-  b.project_back("mamba output", {result}, width, kOutput, b.config.hidden, mamba.bias, y);
+  b.project_back("mamba output", {result}, width, kRecurrentOutput, b.config.hidden, mamba.bias, y);
 }
 
 }  // namespace rooftree::blocks
