@@ -6,6 +6,8 @@ option(ROOFTREE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(ROOFTREE_HWLOC "Find cores and caches with hwloc" ON)
 option(ROOFTREE_DOWNLOADS "Download hf: models with libcurl" ON)
 option(ROOFTREE_TRACES "Read gzip and PyTorch traces, with zlib and simdjson" ON)
+option(ROOFTREE_OPENCL "Run on OpenCL devices, if OpenCL's headers are found" ON)
+option(ROOFTREE_CUDA "Run on CUDA devices, if nvcc is found" ON)
 option(ROOFTREE_WERROR "Treat compiler warnings as errors" OFF)
 set(ROOFTREE_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
@@ -36,6 +38,7 @@ endif()
 
 include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)
+include(cmake/gpu.cmake)
 add_subdirectory(src)
 
 if(ROOFTREE_TESTS)

@@ -15,8 +15,8 @@ from functools import partial
 from pathlib import Path
 
 from llama_peer import LlamaBench
-from processes import rooftree
-from roof_peers import Likwid, OpenBlas
+from processes import document, rooftree
+from roof_peers import Likwid, OpenBlas, clpeak
 
 NEW_TOKENS = 128
 PROMPT_TOKENS = 512
@@ -117,6 +117,21 @@ def machine_contests(threads: int, blas: OpenBlas, likwid: Likwid) -> list[Conte
     ]
 
 
+def opencl_contests() -> list[Contest]:
+    def roof(kind: str, name: str, rate: str) -> float:
+        roofs = document("roofs", "--refresh", "--device=opencl:0")[kind]
+        return next(float(r[rate]) for r in roofs if name in (r.get("type"), r.get("level")))
+
+    return [
+        Contest(f"OpenCL {title}; clpeak", unit, partial(roof, *which), partial(clpeak, test))
+        for title, unit, which, test in [
+            ("f32 roof", "GFLOP/s", ("compute", "f32", "flops_per_second"), "compute-sp"),
+            ("f64 roof", "GFLOP/s", ("compute", "f64", "flops_per_second"), "compute-dp"),
+            ("DRAM reads", "GB/s", ("memory", "DRAM", "read_bytes_per_second"), "global-bandwidth"),
+        ]
+    ]
+
+
 def print_shares(threads: int, rounds: int, model: Path | None) -> None:
     """How near Rooftree's own kernels come to the floor."""
     source = str(model or "smollm2-135m")
@@ -164,6 +179,7 @@ def main() -> None:
         contests += model_contests(llama)
     blas = OpenBlas(options.threads)
     contests += machine_contests(options.threads, blas, Likwid(options.threads, isa))
+    contests += opencl_contests()
     contests = [contest for contest in contests if options.only in contest.name]
     for played in range(options.rounds):
         print(f"round {played + 1} of {options.rounds}", file=sys.stderr)

@@ -20,5 +20,9 @@ def output(*command: object) -> str:
     return result.stdout
 
 
+def document(*arguments: object) -> Any:
+    return json.loads(output(ROOFTREE, *arguments, "--format", "json"))
+
+
 def rooftree(threads: int, *arguments: object) -> Any:
-    return json.loads(output(ROOFTREE, *arguments, "--threads", threads, "--format", "json"))
+    return document(*arguments, "--threads", threads)

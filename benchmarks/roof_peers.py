@@ -1,4 +1,4 @@
-"""OpenBLAS and likwid-bench. Each rate is the peer's best, because a roof must stand above that."""
+"""OpenBLAS, likwid-bench and clpeak. Each rate is the peer's best, which a roof must stand above."""
 
 import ctypes
 import os
@@ -58,3 +58,11 @@ class Likwid:
     def bytes_per_second(self, megabytes: int) -> float:
         tests = ("load", "copy_mem", "stream_mem", "update") if self.suffix else ("load", "update")
         return max(self.rate(test + self.suffix, f"{megabytes}MB", 5, "Byte") for test in tests)
+
+
+def clpeak(test: str) -> float:
+    """Its best rate over all vector widths, on the first OpenCL device."""
+    text = output("clpeak", "--platform", 0, "--device", 0, f"--{test}")
+    return 1e9 * max(
+        map(float, re.findall(r"^ +(?:float|double)\d* +: ([\d.]+)", text, re.MULTILINE))
+    )

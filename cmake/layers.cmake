@@ -69,7 +69,8 @@ std::span<const char> rooftree::recorder_library() {
   return {rooftree_recorder_begin, rooftree_recorder_end};
 }
 ]])
-  set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS rooftree_recorder)
+  set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS rooftree_recorder
+                              SKIP_UNITY_BUILD_INCLUSION ON)
   target_sources(rooftree_${layer} PRIVATE ${source})
 endfunction()
 

@@ -6,7 +6,9 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 build_packages=(g++ cmake ninja-build pkg-config libhwy-dev libhwloc-dev libcli11-dev libfmt-dev
   nlohmann-json3-dev libcurl4-openssl-dev libssl-dev ca-certificates zlib1g-dev libsimdjson-dev
-  libgtest-dev libgmock-dev)
+  opencl-c-headers libgtest-dev libgmock-dev)
+# shellcheck disable=SC2034
+test_packages=(time pocl-opencl-icd ocl-icd-libopencl1)
 
 # install_packages NAME...: those of these Debian packages that are missing.
 install_packages() {
@@ -36,6 +38,11 @@ install_python() {
   echo "Installing $wanted into .venv" >&2
   .venv/bin/pip install --quiet --disable-pip-version-check --requirement "$wanted" >&2
   cp "$wanted" "$installed"
+}
+
+# NVIDIA's compiler, from its wheels, unless one is installed.
+install_cuda() {
+  command -v nvcc >/dev/null || [[ -x /usr/local/cuda/bin/nvcc ]] || install_python cuda
 }
 
 # build PRESET [TARGET...]

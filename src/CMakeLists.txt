@@ -6,7 +6,7 @@ target_compile_features(rooftree_api INTERFACE cxx_std_20)
 
 rooftree_layer(base)
 rooftree_layer(ops USES base)
-rooftree_layer(device USES base EXCEPT "/topology_[a-z]*\\.cc$")
+rooftree_layer(device USES base EXCEPT "/topology_[a-z]*\\.cc$|/device/(opencl|cuda)/")
 rooftree_layer(model USES ops)
 rooftree_layer(hub USES model EXCEPT "/(.*_curl|.*_openssl|offline)\\.cc$")
 rooftree_layer(records USES ops)
@@ -18,7 +18,7 @@ rooftree_layer(analysis USES records)
 rooftree_layer(report USES analysis)
 rooftree_layer(cli USES hub importers measure report EXCEPT "/main\\.cc$")
 
-target_link_libraries(rooftree_base PUBLIC rooftree_fmt nlohmann_json::nlohmann_json)
+target_link_libraries(rooftree_base PUBLIC rooftree_fmt nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 target_link_libraries(rooftree_device PUBLIC Threads::Threads)
 target_link_libraries(rooftree_runtime PUBLIC rooftree_api)
 target_link_libraries(rooftree_cli PRIVATE CLI11::CLI11)
@@ -68,6 +68,24 @@ if(ROOFTREE_HWLOC)
 else()
   target_sources(rooftree_device PRIVATE device/cpu/topology_plain.cc)
 endif()
+
+if(ROOFTREE_OPENCL)
+  target_sources(rooftree_device PRIVATE device/opencl/api.cc device/opencl/opencl_device.cc)
+  target_include_directories(rooftree_device SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR})
+  target_compile_definitions(rooftree_device PUBLIC ROOFTREE_OPENCL)
+endif()
+
+if(ROOFTREE_CUDA)
+  target_sources(rooftree_device PRIVATE device/cuda/blas.cc device/cuda/cuda_device.cc device/cuda/driver.cc)
+  target_include_directories(rooftree_device SYSTEM PRIVATE ${CUDA_INCLUDE_DIR})
+  target_compile_definitions(rooftree_device PUBLIC ROOFTREE_CUDA)
+endif()
+
+rooftree_gpu_program(rows values.cl weights.cl statistics.cl elementwise.cl positions.cl)
+rooftree_gpu_program(products values.cl weights.cl gemv.cl tiled.cl)
+rooftree_gpu_program(attention values.cl weights.cl attention_tiles.cl attention.cl staged.cl)
+rooftree_gpu_program(probes probes.cl)
+rooftree_gpu_program(tensor_probes tensor_probes.cu)
 
 # Highway distrusts its emulated vectors on GCC before 12.3, for an aliasing fault that
 # -fno-strict-aliasing avoids.

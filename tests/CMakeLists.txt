@@ -19,9 +19,11 @@ function(rooftree_tests name)
   add_executable(${name} ${sources})
   target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   target_compile_definitions(${name} PRIVATE ROOFTREE_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+  set_target_properties(${name} PROPERTIES UNITY_BUILD_BATCH_SIZE 4)
   target_compile_options(${name} PRIVATE -O1) # half the compile time; the libraries do the work
   target_link_libraries(${name} PRIVATE ${tests_USES} GTest::gmock_main)
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+                       TEST_FILTER "-*/opencl:*/cuda")
 endfunction()
 
 rooftree_tests(kernel_tests FOLDERS kernels USES measure)
@@ -38,6 +40,21 @@ endif()
 
 if(CMAKE_CROSSCOMPILING)
   return()
+endif()
+
+# Each device's tests share a process, and the kernels that it has compiled. None may be skipped.
+set(device_environment POCL_CACHE_DIR=${PROJECT_BINARY_DIR}/pocl-cache)
+function(device_tests api)
+  add_test(NAME Device.${api} COMMAND kernel_tests --gtest_filter=*/${api})
+  set_tests_properties(Device.${api} PROPERTIES FAIL_REGULAR_EXPRESSION SKIPPED COST 1000
+                       ENVIRONMENT "${device_environment};ASAN_OPTIONS=detect_leaks=0;${ARGN}")
+endfunction()
+if(ROOFTREE_OPENCL)
+  device_tests(opencl)
+endif()
+if(ROOFTREE_CUDA)
+  add_subdirectory(cuda_double)
+  device_tests(cuda LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/cuda_double)
 endif()
 
 rooftree_tests(unit_tests FOLDERS base ops device model analysis report measure USES model measure report)
@@ -71,5 +88,5 @@ foreach(path IN LISTS cli_tests)
   cmake_path(GET path STEM name)
   add_test(NAME Cli.${name} COMMAND ${ROOFTREE_TEST_PYTHON} -m pytest -q -p no:cacheprovider ${path})
   set_tests_properties(Cli.${name} PROPERTIES
-    ENVIRONMENT "ROOFTREE=$<TARGET_FILE:rooftree>;ROOFTREE_SANITIZE=${ROOFTREE_SANITIZE}")
+    ENVIRONMENT "ROOFTREE=$<TARGET_FILE:rooftree>;ROOFTREE_SANITIZE=${ROOFTREE_SANITIZE};${device_environment}")
 endforeach()

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,17 +14,30 @@ struct CacheLevel {
   Count total_bytes = 0;     // every instance that the threads use
 };
 
+// Of a device that runs groups of threads: a GPU, or a processor behind OpenCL.
+struct GpuLimits {
+  std::string api;  // "cuda" or "opencl"
+  Count units = 1;  // multiprocessors, or compute units
+  Count group_threads = 256;
+  Count group_bytes = 32 * kKiB;  // the most group memory that a kernel may ask for
+  Count architecture = 0;         // CUDA's, such as 90
+  bool has_blas = false;
+
+  bool is_cuda() const { return api == "cuda"; }
+};
+
 // All that a planner may know about where a kernel will run.
 struct DeviceDescription {
   std::string kind = "cpu";
   std::string name;
-  int threads = 1;
+  int threads = 1;  // 0 is the whole device
   // Physical cores of the whole machine, whatever the thread count or affinity mask. Choices that
   // change a result's bits may depend on this, never on `threads`.
   int machine_cores = 1;
   std::vector<CacheLevel> caches;  // nearest first
   // A core reads memory faster from one place than from many in turn.
   bool prefers_one_stream = false;
+  std::optional<GpuLimits> gpu = {};
 
   // Bytes that all levels hold together; caches may be exclusive.
   Count cache_bytes() const {

@@ -11,3 +11,14 @@ struct EmbeddedFile {
 };
 
 }  // namespace rooftree
+
+// For files that the assembler's .incbin brings in, between labels.
+#ifdef __APPLE__
+#define ROOFTREE_BEGIN_BYTES ".pushsection __TEXT,__const\n"
+#else
+#define ROOFTREE_BEGIN_BYTES ".pushsection .rodata\n"
+#endif
+#define ROOFTREE_END_BYTES ".popsection"
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
+#define ROOFTREE_DECLARE_BYTES(label) \
+  extern __attribute__((visibility("hidden"))) const char label[] asm(#label)

@@ -17,6 +17,13 @@ std::string trimmed(std::string_view text);
 // cannot steer a terminal.
 std::string printable(std::string_view text);
 
+// As one word of a POSIX shell; unchanged if it is one already.
+std::string shell_quoted(std::string_view text);
+
+// The words of a command as a shell would part them, by its quotes and backslashes alone: nothing
+// is expanded. Throws InputError for a quote that is not closed.
+std::vector<std::string> shell_words(std::string_view command);
+
 // The pieces between any of `separators`, empty ones left out.
 std::vector<std::string> split(std::string_view text, std::string_view separators);
 

@@ -46,6 +46,23 @@ Series judge_steps_again(const JsonValue& report, const std::optional<Machine>& 
   return series;
 }
 
+std::vector<HostResult> judge_hosts_again(const JsonValue& json,
+                                          const std::optional<Machine>& machine) {
+  require_schema(json, kHostsSchema);
+  std::vector<HostResult> hosts;
+  for (const JsonValue& item : json.at("hosts").items()) {
+    HostResult& host = hosts.emplace_back(
+        HostResult{item.at("host").string(), item.string_or("error", ""), {}, {}});
+    const std::optional<JsonValue> result = item.find("result");
+    if (result && result->has_key("rows")) {
+      host.assessment = judge_again(*result, machine);
+    } else if (result) {
+      host.machine = machine_from_json(*result);
+    }
+  }
+  return hosts;
+}
+
 ExitCode analyze_report(const std::string& path, const std::string& text, const Output& output,
                         const Arguments& arguments) {
   if (arguments.has("--model"))
@@ -53,6 +70,13 @@ ExitCode analyze_report(const std::string& path, const std::string& text, const 
   const std::optional<Machine> machine =
       arguments.has("--machine") ? given_target(arguments).machine : std::nullopt;
   const JsonValue report = in_context(path, [&] { return JsonValue::parse(text); });
+  if (report.is_object() && report.find("hosts")) {
+    if (output.format() == Format::kSvg)
+      reject("--format: this result has no chart to give as svg");
+    const auto hosts = in_context(path, [&] { return judge_hosts_again(report, machine); });
+    output.write(render(hosts, output.format()), warnings_of(hosts));
+    return kDone;
+  }
   if (report.is_object() && report.find("runs"))
     return output.write(in_context(path, [&] { return judge_runs_again(report, machine); }));
   if (report.is_object() && report.find("others"))

@@ -8,14 +8,14 @@
 #include "cli/measuring.h"
 #include "cli/options.h"
 #include "cli/output.h"
+#include "cli/remote.h"
 #include "ops/spec.h"
 #include "records/stage_profile.h"
 
 namespace rooftree::cli {
 namespace {
 
-Assessment measure(const BenchCase& one, CpuDevice& device, const Arguments& arguments,
-                   Count count) {
+Assessment measure(const BenchCase& one, Device& device, const Arguments& arguments, Count count) {
   const RunOptions options{.cache = arguments.has("--hot") ? CacheState::kHot : CacheState::kCold,
                            .repeats = count};
   Profile label;
@@ -51,7 +51,7 @@ Count repeats_in_round(Count round, Count asked, const std::vector<double>& samp
 }
 
 // One report, with a row for each case that its kernel takes.
-Assessment measure_all(const BenchSweep& sweep, CpuDevice& device, const Arguments& arguments) {
+Assessment measure_all(const BenchSweep& sweep, Device& device, const Arguments& arguments) {
   std::optional<Profile> all;
   std::optional<Machine> machine;
   std::vector<std::string> refused;
@@ -126,14 +126,16 @@ std::string stage_profile_of(const Row& row) {
 }
 
 ExitCode run_bench(const Arguments& arguments) {
+  if (is_remote(arguments)) return run_remotely(bench_command(), arguments);
   const Output output(arguments);
-  const BenchSweep sweep = given_cases(arguments);
+  const std::unique_ptr<Device> opened = given_device(arguments).open();
+  Device& device = *opened;
+  const BenchSweep sweep = given_cases(arguments, device.description());
   const std::string stage_path = arguments.value("--stage-profile");
   if (arguments.has("--stage-profile")) {
     require_staged_decode(sweep);
     check_writable(stage_path, arguments.has("--force"));
   }
-  CpuDevice device(cpu_threads(arguments));
   const Assessment result =
       sweep.cases.size() > 1 ? measure_all(sweep, device, arguments)
                              : measure(sweep.cases.front(), device, arguments, repeats(arguments));
@@ -156,6 +158,7 @@ Command bench_command() {
               "  rooftree bench matmul m=1,4,128 n=4096 k=4096 weights=bf16,q4_K --kernel all",
           {operator_options(),
            device_options(),
+           remote_options(),
            kernel_options(),
            {machine_option(),
             repeats_option(),

@@ -53,7 +53,7 @@ std::vector<Combination> combinations_of(const std::vector<std::string>& argumen
 
 }  // namespace
 
-BenchSweep given_cases(const Arguments& arguments) {
+BenchSweep given_cases(const Arguments& arguments, const DeviceDescription& device) {
   BenchSweep sweep;
   std::string shared_tuning;
   const std::vector<Combination> shapes = combinations_of(arguments.values("OP"), sweep.shared);
@@ -63,7 +63,7 @@ BenchSweep given_cases(const Arguments& arguments) {
   for (const Combination& shape : shapes) {
     const Op op = given_operator(Arguments({{"OP", {shape.all}}}));
     std::vector<std::string> kernels =
-        kernel_list == "all" ? kernels_of(op) : split(kernel_list, ", ");
+        kernel_list == "all" ? kernels_of(op, device) : split(kernel_list, ", ");
     if (kernels.empty()) kernels = {""};
     std::set<std::string> unused;
     for (const auto& [key, value] :
@@ -74,7 +74,7 @@ BenchSweep given_cases(const Arguments& arguments) {
       for (const Combination& tuning : tunings) {
         KernelChoice choice{kernel, kernel_choice(Arguments({{"--tune", {tuning.all}}})).tuning};
         if (kernels.size() > 1) {
-          const std::vector<std::string_view> own = settings_of(op, kernel);
+          const std::vector<std::string_view> own = settings_of(op, device, kernel);
           std::erase_if(choice.tuning, [&](const auto& entry) {
             return std::count(own.begin(), own.end(), entry.first) == 0;
           });

@@ -18,6 +18,6 @@ struct BenchSweep {
 
 // Every combination of the lists among the operator's keys, --kernel and --tune. In a sweep, a
 // kernel is given only the settings that it has.
-BenchSweep given_cases(const Arguments& arguments);
+BenchSweep given_cases(const Arguments& arguments, const DeviceDescription& device);
 
 }  // namespace rooftree::cli

@@ -2,13 +2,13 @@
 #include "base/files.h"
 #include "base/half.h"
 #include "cli/draft_floors.h"
+#include "cli/measuring.h"
 #include "cli/options.h"
 #include "cli/output.h"
 #include "cli/sequence_setup.h"
 #include "cli/terminal.h"
 #include "cli/token_ids.h"
 #include "measure/generation.h"
-#include "measure/self_check.h"
 
 namespace rooftree::cli {
 namespace {
@@ -78,13 +78,19 @@ void predict(const Model& model, const Model* drafter, const SequenceNeeds& need
 void generate(const Model& model, const Model* draft_model, std::span<const std::int32_t> prompt,
               Count new_tokens, const SequenceNeeds& needs, const Arguments& arguments,
               Generation& result) {
-  CpuDevice device(cpu_threads(arguments));
-  const CheckedKernels kernels =
-      first_correct(available_instruction_sets(arguments.value("--isa")), device);
+  const std::unique_ptr<Device> opened = given_device(arguments).open();
+  Device& device = *opened;
+  const CheckedKernels kernels = given_kernels(device, arguments);
   const SimdKernels& simd = *kernels.set.kernels;
   result.isa = kernels.set.name;
   result.threads = device.description().threads;
-  add_warnings(device.warnings(), result);
+  if (auto* gpu = dynamic_cast<GpuDevice*>(&device)) {
+    result.isa = gpu->limits().api;
+    std::vector<Workload> steps{build_step(model, {.kv = needs.kv}).workload};
+    if (draft_model != nullptr)
+      steps.push_back(build_step(*draft_model, {.kv = needs.kv}).workload);
+    require_correct(steps, *gpu);
+  }
   add_warnings(kernels.warnings, result);
 
   SequenceSetup setup = setup_for(model, needs, device.description());
@@ -120,7 +126,7 @@ ExitCode run_generate(const Arguments& arguments) {
       reject("--logits needs a file of its own");
     check_writable(path, arguments.has("--force"));
   }
-  cpu_threads(arguments);  // These two are refused before a model is downloaded.
+  given_device(arguments);  // These two are refused before a model is downloaded.
   given_machine(arguments);
   const Count new_tokens = arguments.count("-n", kDefaultNewTokens, 0, kMostTokens);
   const double confidence = arguments.share("--draft-confidence", kDefaultConfidence);

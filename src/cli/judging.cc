@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/measuring.h"
 #include "cli/options.h"
+#include "cli/target.h"
 #include "cli/terminal.h"
 #include "device/cpu/affinity.h"
 #include "measure/kept_roofs.h"
@@ -101,8 +102,10 @@ Option no_proof_option() {
 }
 
 Series judge_imports(std::vector<Imported> imports, bool ran_here, const Arguments& arguments) {
-  const std::optional<Machine> given = given_machine(arguments);
-  const int threads = cpu_threads(arguments);
+  std::optional<Machine> given = given_machine(arguments);
+  const DeviceChoice choice = given_device(arguments);
+  const int threads = choice.threads;
+  if (!given && !choice.is_cpu()) given = given_target(arguments, true).machine;
   Series series;
   for (Imported& imported : imports) {
     const bool on_gpu = imported.ran_on == RanOn::kGpu;

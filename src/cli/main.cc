@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
+#include "cli/worker.h"
 
 int main(int argc, char** argv) {
   using namespace rooftree;
@@ -14,6 +15,7 @@ int main(int argc, char** argv) {
     return code;
   };
   try {
+    if (argc == 2 && argv[1] == std::string_view("worker")) return run_worker();
     return parse_and_run(
         {profile_command(), floor_command(), record_command(), roofs_command(), bench_command(),
          plan_command(), generate_command(), analyze_command(), traffic_command()},

@@ -4,31 +4,45 @@
 #include "cli/terminal.h"
 #include "device/cpu/limits.h"
 #include "measure/cpu_prober.h"
+#include "measure/gpu_prober.h"
 #include "measure/kept_roofs.h"
-#include "measure/self_check.h"
 
 namespace rooftree::cli {
 
-Machine roofs_of(CpuDevice& device, bool refresh, std::vector<Warning>& warnings) {
+Machine roofs_of(Device& device, bool refresh, std::vector<Warning>& warnings) {
   const KeptRoofs kept(device.description());
   if (!refresh) {
     if (std::optional<Machine> machine = kept.load()) return *std::move(machine);
   }
-  CpuProber prober(device);
-  Machine machine = measure_roofs(prober, kRoofSeconds, show_progress);
-  machine.memory_bytes = installed_memory();
+  auto* gpu = dynamic_cast<GpuDevice*>(&device);
+  std::unique_ptr<Prober> prober;
+  if (gpu != nullptr) {
+    prober = std::make_unique<GpuProber>(*gpu);
+  } else {
+    prober = std::make_unique<CpuProber>(dynamic_cast<CpuDevice&>(device));
+  }
+  Machine machine = measure_roofs(*prober, kRoofSeconds, show_progress);
+  machine.memory_bytes = gpu != nullptr ? gpu->memory_bytes() : installed_memory();
   if (const auto warning = kept.keep(machine)) warnings.push_back(*warning);
   return machine;
 }
 
-Assessment measure_and_assess(PlannedStep step, CpuDevice& device, const RunOptions& options,
+CheckedKernels given_kernels(Device& device, const Arguments& arguments) {
+  const std::vector<InstructionSet> sets = available_instruction_sets(arguments.value("--isa"));
+  auto* cpu = dynamic_cast<CpuDevice*>(&device);
+  CheckedKernels kernels =
+      cpu != nullptr ? first_correct(sets, *cpu) : CheckedKernels{sets.front(), {}};
+  kernels.warnings.insert(kernels.warnings.begin(), device.warnings().begin(),
+                          device.warnings().end());
+  return kernels;
+}
+
+Assessment measure_and_assess(PlannedStep step, Device& device, const RunOptions& options,
                               const Profile& label, const Arguments& arguments) {
   require_memory(step, device);
   const std::optional<Machine> given = given_machine(arguments);
-  const CheckedKernels kernels =
-      first_correct(available_instruction_sets(arguments.value("--isa")), device);
+  const CheckedKernels kernels = given_kernels(device, arguments);
   std::vector<Warning> warnings = label.warnings;
-  warnings.insert(warnings.end(), device.warnings().begin(), device.warnings().end());
   warnings.insert(warnings.end(), kernels.warnings.begin(), kernels.warnings.end());
   Machine machine = given ? *given : roofs_of(device, false, warnings);
 
@@ -39,6 +53,7 @@ Assessment measure_and_assess(PlannedStep step, CpuDevice& device, const RunOpti
     if (const auto warning = slowness(machine, measured.drift)) warnings.push_back(*warning);
   }
   measured.profile.command = label.command;
+  if (device.description().gpu) measured.profile.place = {"--device", given_device(arguments).id()};
   measured.profile.model = label.model;
   measured.profile.step = label.step;
   measured.profile.warnings.insert(measured.profile.warnings.begin(), warnings.begin(),

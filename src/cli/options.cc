@@ -6,22 +6,6 @@
 
 namespace rooftree::cli {
 
-std::vector<Option> device_options() {
-  return {{"--device", Option::kValue, "NAME", "Where to run: cpu (default)"},
-          {"-t,--threads", Option::kValue, "N", "Default: one per core that this process may use"}};
-}
-
-int cpu_threads(const Arguments& arguments) {
-  const std::string device = lower_case(arguments.value("--device", "cpu"));
-  if (device.starts_with("cuda") || device.starts_with("opencl")) {
-    throw UnavailableError(fmt::format("--device {}: this build runs on the CPU only", device));
-  }
-  if (device != "cpu")
-    reject("--device: there is no device '{}'; `rooftree roofs --list` names them", device);
-  constexpr Count kMostThreads = 1024;
-  return static_cast<int>(arguments.count("--threads", 0, 1, kMostThreads));
-}
-
 std::vector<Option> kernel_options() {
   return {{"--isa", Option::kValue, "NAME", "Instruction set; `rooftree roofs --list` names them"},
           {"--kernel", Option::kValue, "NAME",

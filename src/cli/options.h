@@ -1,15 +1,11 @@
 #pragma once
 
-#include "cli/command.h"
+#include "cli/devices.h"
 #include "kernels/plan.h"
 #include "records/machine.h"
 
 // Options that several commands share, and what they mean.
 namespace rooftree::cli {
-
-std::vector<Option> device_options();
-// 0 for the default. Throws UnavailableError for a device other than the CPU.
-int cpu_threads(const Arguments& arguments);
 
 std::vector<Option> kernel_options();
 KernelChoice kernel_choice(const Arguments& arguments);

@@ -15,13 +15,14 @@ ExitCode run_plan(const Arguments& arguments) {
   const auto [machine, device, threads] = given_target(arguments);
 
   const CacheState cache = arguments.has("--hot") ? CacheState::kHot : CacheState::kCold;
-  const PlanResult result = device.kind == "cpu" ? plan_op(op, device, kernel_choice(arguments))
-                                                 : Refusal{"its kernels are for CPUs"};
+  const PlanResult result = plan_op(op, device, kernel_choice(arguments));
   const auto* plan = std::get_if<Plan>(&result);
   Profile profile = plan != nullptr ? plan_profile({workload_of(op), {*plan}}, device, cache)
                                     : refused_profile(op, std::get<Refusal>(result), device, cache);
   profile.command = "plan";
   profile.threads = threads;
+  if (plan != nullptr && device.gpu && device.kind != "cpu")
+    profile.warnings.push_back(gpu_untested());
   return output.write(assess(std::move(profile), machine));
 }
 

@@ -4,13 +4,15 @@
 #include "cli/model_options.h"
 #include "cli/options.h"
 #include "cli/output.h"
+#include "cli/remote.h"
 
 namespace rooftree::cli {
 namespace {
 
 ExitCode run_profile(const Arguments& arguments) {
+  if (is_remote(arguments)) return run_remotely(profile_command(), arguments);
   const Output output(arguments);
-  const int threads = cpu_threads(arguments);
+  const DeviceChoice choice = given_device(arguments);
   const StepSummary step{given_phase(arguments),
                          arguments.count("--context", kDefaultContext, 1, kMostTokens),
                          arguments.count("--batch", 1, 1, kMostTokens)};
@@ -32,7 +34,8 @@ ExitCode run_profile(const Arguments& arguments) {
         {"seeded_cache", "The cache's earlier positions hold seeded values, not a real prompt's."});
   }
 
-  CpuDevice device(threads);
+  const std::unique_ptr<Device> opened = choice.open();
+  Device& device = *opened;
   if (layers != all_layers)
     require_same_memory_level(whole, decoder.workload, device.description().cache_bytes());
   PlannedStep planned =
@@ -63,6 +66,7 @@ Command profile_command() {
              "Run only a preset's first N layers, and scale the result"}},
            storage_options(Purpose::kRun),
            device_options(),
+           remote_options(),
            kernel_options(),
            {machine_option(), repeats_option()},
            detail_options(),

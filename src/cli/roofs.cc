@@ -1,25 +1,24 @@
 #include "cli/measuring.h"
 #include "cli/options.h"
 #include "cli/output.h"
+#include "cli/remote.h"
 
 namespace rooftree::cli {
 namespace {
 
 ExitCode run_roofs(const Arguments& arguments) {
+  if (is_remote(arguments)) return run_remotely(roofs_command(), arguments);
   const Output output(arguments, !arguments.has("--list"));
-  CpuDevice device(cpu_threads(arguments));
+  const DeviceChoice choice = given_device(arguments);
   if (arguments.has("--list")) {
-    DeviceListing cpu{"cpu", device.description().name, device.description().threads, {}};
-    for (const InstructionSet& set : available_instruction_sets())
-      cpu.instruction_sets.emplace_back(set.name);
-    output.write(render(std::vector{cpu}, read_catalogue(), output.format()), {});
+    output.write(render(list_devices(choice.threads), read_catalogue(), output.format()), {});
     return kDone;
   }
   if (arguments.has("--machine") && arguments.has("--refresh"))
     reject("--refresh measures this machine, so it cannot go with --machine");
   std::vector<Warning> warnings;
   const std::optional<Machine> given = given_machine(arguments);
-  Machine machine = given ? *given : roofs_of(device, arguments.has("--refresh"), warnings);
+  Machine machine = given ? *given : roofs_of(*choice.open(), arguments.has("--refresh"), warnings);
   machine.warnings.insert(machine.warnings.end(), warnings.begin(), warnings.end());
   output.write(render(machine, output.format()), machine.warnings);
   return kDone;
@@ -36,6 +35,7 @@ Command roofs_command() {
             {"--machine", Option::kValue, "NAME|FILE",
              "Show a catalogue machine or saved roofs instead"}},
            device_options(),
+           remote_options(),
            output_options()},
           run_roofs};
 }

@@ -16,6 +16,7 @@ DeviceDescription device_of(const Machine& machine, int threads) {
                            threads > 0 ? threads : std::max(1, machine.threads),
                            std::max(1, machine.threads),
                            {}};
+  device.gpu = machine.gpu;
   for (const Roof& level : roofline_of(machine, device.threads).memory) {
     if (!level.capacity_bytes) continue;
     const Roof* own = find_roof(machine.memory, level.name, 1);
@@ -30,21 +31,22 @@ DeviceDescription device_of(const Machine& machine, int threads) {
 }  // namespace
 
 Target given_target(const Arguments& arguments, bool measure) {
-  const int threads = cpu_threads(arguments);
+  const DeviceChoice choice = given_device(arguments);
+  const int threads = choice.threads;
   if (std::optional<Machine> machine = given_machine(arguments)) {
     const DeviceDescription device = device_of(*machine, threads);
     return {machine, device, machine->threads > 0 ? device.threads : 0};
   }
   const DeviceDescription device =
-      place_threads(detect_topology(), cpu_quota(), threads).description;
+      choice.is_cpu() ? place_threads(detect_topology(), cpu_quota(), threads).description
+                      : choice.open()->description();
   std::optional<Machine> machine = KeptRoofs(device).load();
   if (!machine && (measure || arguments.has("--machine"))) {
-    CpuDevice cpu(threads);
     std::vector<Warning> warnings;
-    machine = roofs_of(cpu, false, warnings);
+    machine = roofs_of(*choice.open(), false, warnings);
     machine->warnings.insert(machine->warnings.end(), warnings.begin(), warnings.end());
   }
-  if (machine) machine->memory_bytes = installed_memory();
+  if (machine && choice.is_cpu()) machine->memory_bytes = installed_memory();
   return {machine, device, device.threads};
 }
 

@@ -1,7 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/output.h"
-#include "kernels/cpu/planners.h"
+#include "kernels/planning.h"
 #include "records/stage_profile.h"
 
 namespace rooftree::cli {
@@ -10,7 +10,7 @@ namespace {
 JsonOutput traffic_of(const JsonValue& json) {
   const StageProfile profile = stage_profile_from_json(json);
   const Attention& op = profile.op;
-  const Plan plan = cpu::staged_plan(op, profile.partitions, profile.value_tile);
+  const Plan plan = staged_plan(op, profile.partitions, profile.value_tile);
   const auto require = [&](const char* key, std::optional<Count> stated, const Region& region) {
     if (stated.value_or(region.bytes) != region.bytes)
       json.at(key).refuse(fmt::format("this shape's {} take {} bytes", region.name, region.bytes));

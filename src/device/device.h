@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "base/device_description.h"
@@ -12,7 +13,7 @@
 
 namespace rooftree {
 
-// Device memory, zero-filled and aligned to a page. It must not outlive its device.
+// Device memory, zero-filled and aligned to 128 bytes or more. It must not outlive its device.
 using Allocation = std::unique_ptr<std::byte, std::function<void(std::byte*)>>;
 
 // Where kernels run. A device knows no operator.
@@ -28,6 +29,24 @@ class Device {
   virtual Allocation allocate(Count bytes) = 0;
   // What could be allocated now, without swapping or passing a container's limit.
   virtual Count available_bytes() const = 0;
+
+  // Only the CPU's memory can be reached through a pointer. These follow all earlier work.
+  virtual void read(const std::byte* from, std::span<std::byte> to) = 0;
+  virtual void write(std::span<const std::byte> from, std::byte* to) = 0;
+  virtual void copy(const std::byte* from, std::byte* to, Count bytes) = 0;
+
+  // Notes, on the device's own clock, when the work that was launched so far ends.
+  virtual void mark() = 0;
+  // Waits for the last mark, and forgets them all. Returns the seconds from each to the next.
+  virtual std::vector<double> take_intervals() = 0;
+
+  template <class Work>
+  double seconds_of(const Work& work) {
+    mark();
+    work();
+    mark();
+    return take_intervals().back();
+  }
 
   // Bytes that are allocated now, and the most that were since reset_peak().
   Count active() const { return active_; }

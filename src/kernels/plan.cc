@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "kernels/cpu/planners.h"
+#include "kernels/gpu/planners.h"
 
 namespace rooftree {
 namespace {
@@ -13,15 +14,16 @@ namespace {
 struct Kernel {
   std::string_view op;
   std::string_view name;
-  PlanResult (*plan)(const Op&, const DeviceDescription&, const Tuning&);
+  Planner* plan;
   std::vector<std::string_view> tunables = {};
+  bool (*takes_op)(const Op&) = nullptr;  // in place of `op`
 
-  bool takes(const Op& any) const { return op.empty() ? cpu::is_rowwise(any) : op == name_of(any); }
+  bool takes(const Op& any) const { return op.empty() ? takes_op(any) : op == name_of(any); }
 };
 
 // An operator's default is the first of its kernels that does not refuse.
-const std::vector<Kernel>& all_kernels() {
-  static const std::vector<Kernel> kKernels{
+const std::vector<Kernel>& all_kernels(const DeviceDescription& device) {
+  static const std::vector<Kernel> kCpuKernels{
       {Matmul::kName, "gemv_rows", cpu::plan_gemv_rows, {"streams"}},
       {Matmul::kName, "tiled", cpu::plan_tiled_matmul, {"row_block", "depth_block", "panel_block"}},
       {Matmul::kName, "split_k", cpu::plan_split_k, {"partitions"}},
@@ -29,9 +31,20 @@ const std::vector<Kernel>& all_kernels() {
       {Attention::kName, "split_kv", cpu::plan_split_kv, {"partitions"}},
       {Attention::kName, "tiled", cpu::plan_tiled_attention, {"query_tile"}},
       {Attention::kName, "staged", cpu::plan_staged, {"partitions", "value_tile"}},
-      {"", "rowwise", cpu::plan_rowwise},
+      {"", "rowwise", cpu::plan_rowwise, {}, cpu::is_rowwise},
   };
-  return kKernels;
+  static const std::vector<Kernel> kGpuKernels{
+      {Matmul::kName, "gemv_rows", gpu::plan_gemv_rows},
+      {Matmul::kName, "cublas", gpu::plan_cublas},
+      {Matmul::kName, "tiled", gpu::plan_tiled_matmul},
+      {Matmul::kName, "split_k", gpu::plan_split_k, {"partitions"}},
+      {GatherMatmul::kName, "gather", gpu::plan_gather_matmul},
+      {Attention::kName, "split_kv", gpu::plan_split_kv, {"partitions", "tile_tokens"}},
+      {Attention::kName, "tiled", gpu::plan_tiled_attention, {"tile_tokens"}},
+      {Attention::kName, "staged", gpu::plan_staged, {"partitions", "value_tile"}},
+      {"", "rowwise", gpu::plan_rowwise, {}, gpu::is_rowwise},
+  };
+  return device.gpu ? kGpuKernels : kCpuKernels;
 }
 
 std::string unknown_setting(const Kernel& kernel, const Tuning& tuning) {
@@ -77,27 +90,31 @@ Count Plan::traffic_bytes() const {
   return bytes;
 }
 
-std::vector<std::string> kernels_of(const Op& op) {
+std::vector<std::string> kernels_of(const Op& op, const DeviceDescription& device) {
   std::vector<std::string> names;
-  for (const Kernel& kernel : all_kernels()) {
+  for (const Kernel& kernel : all_kernels(device)) {
     if (kernel.takes(op)) names.emplace_back(kernel.name);
   }
   return names;
 }
 
-std::vector<std::string_view> settings_of(const Op& op, std::string_view kernel) {
-  for (const Kernel& one : all_kernels()) {
+std::vector<std::string_view> settings_of(const Op& op, const DeviceDescription& device,
+                                          std::string_view kernel) {
+  for (const Kernel& one : all_kernels(device)) {
     if (one.takes(op) && one.name == kernel) return one.tunables;
   }
   return {};
 }
 
 PlanResult plan_op(const Op& op, const DeviceDescription& device, const KernelChoice& choice) {
-  if (kernels_of(op).empty())
-    return Refusal{fmt::format("{} is priced, and has no kernel", name_of(op))};
+  if (kernels_of(op, device).empty())
+    return Refusal{
+        fmt::format("{} is priced, and has no {}kernel", name_of(op), device.gpu ? "GPU " : "")};
+  if (device.kind != "cpu" && !device.gpu)
+    return Refusal{"the machine's file has no `gpu` limits to plan for"};
   Refusal refusal;
   std::string bad_setting;
-  for (const Kernel& kernel : all_kernels()) {
+  for (const Kernel& kernel : all_kernels(device)) {
     if (!kernel.takes(op) || !(choice.kernel.empty() || choice.kernel == kernel.name)) continue;
     const std::string complaint = unknown_setting(kernel, choice.tuning);
     if (!complaint.empty()) {
@@ -105,6 +122,9 @@ PlanResult plan_op(const Op& op, const DeviceDescription& device, const KernelCh
       continue;
     }
     PlanResult result = kernel.plan(op, device, choice.tuning);
+    if (const auto* plan = std::get_if<Plan>(&result); plan != nullptr && device.gpu) {
+      if (auto beyond = gpu::refuse_beyond_limits(op, *plan, *device.gpu)) result = *beyond;
+    }
     if (auto* plan = std::get_if<Plan>(&result)) {
       plan->kernel = kernel.name;
       return result;
@@ -114,7 +134,7 @@ PlanResult plan_op(const Op& op, const DeviceDescription& device, const KernelCh
   if (!refusal.reason.empty()) return refusal;
   if (!bad_setting.empty()) reject("--tune: {}", bad_setting);
   reject("{} has no kernel '{}'; its kernels are {}", name_of(op), choice.kernel,
-         fmt::join(kernels_of(op), ", "));
+         fmt::join(kernels_of(op, device), ", "));
 }
 
 }  // namespace rooftree

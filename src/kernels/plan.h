@@ -5,12 +5,15 @@
 #include <variant>
 #include <vector>
 
-#include "base/device_description.h"
+#include "device/gpu_device.h"
 #include "ops/op.h"
 
 namespace rooftree {
 
 struct Launch;
+namespace gpu {
+struct Launch;
+}
 
 // Memory that a kernel holds beyond its inputs and outputs.
 struct Region {
@@ -42,6 +45,9 @@ struct Plan {
   std::vector<Region> regions = {};
   std::vector<Stage> stages = {};
   std::vector<Setting> settings = {};
+  // For a GPU, in place of `run`.
+  void (*enqueue)(const gpu::Launch&) = nullptr;
+  std::vector<Dispatch> dispatches = {};
 
   // Sizes a region and lays it out, with a guard band after it.
   void book(std::string name, Count bytes);
@@ -70,9 +76,10 @@ struct KernelChoice {
 PlanResult plan_op(const Op& op, const DeviceDescription& device, const KernelChoice& choice = {});
 
 // The kernels of this operator, in the order in which they are tried.
-std::vector<std::string> kernels_of(const Op& op);
+std::vector<std::string> kernels_of(const Op& op, const DeviceDescription& device);
 
 // What --tune may set for one of them.
-std::vector<std::string_view> settings_of(const Op& op, std::string_view kernel);
+std::vector<std::string_view> settings_of(const Op& op, const DeviceDescription& device,
+                                          std::string_view kernel);
 
 }  // namespace rooftree

@@ -152,10 +152,7 @@ std::vector<Warning> CpuProber::warnings() const {
                      fmt::join(units, " and "))});
   }
   if (std::ssize(memory_) < kCacheMultiple / 2 * device_.description().cache_bytes()) {
-    warnings.push_back(
-        {"small_probe",
-         fmt::format("Only {} was free for the DRAM probe, so caches may have raised that roof.",
-                     format_bytes(std::ssize(memory_)))});
+    warnings.push_back(small_probe(std::ssize(memory_)));
   }
   if (sets_.front().emulated_only) {
     warnings.push_back(

@@ -26,6 +26,8 @@ std::uint32_t fingerprint(const DeviceDescription& device) {
                   std::min<double>(cpu_quota().value_or(device.threads), device.threads));
   for (const CacheLevel& level : device.caches)
     text += fmt::format(" {}/{}", level.instance_bytes, level.total_bytes);
+  if (device.gpu)
+    text += fmt::format(" {} {} {}", device.gpu->api, device.gpu->units, device.gpu->has_blas);
   std::uint32_t hash = 0;
   for (const char c : text) hash = random_bits(hash, static_cast<unsigned char>(c));
   return hash;

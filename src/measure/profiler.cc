@@ -21,11 +21,13 @@ Count cold_replicas(const Op& op, const DeviceDescription& device, CacheState ca
 }
 
 // Fewer, where the operator touches so little of its buffers that the copies would fill memory.
-Count affordable_replicas(const Workload& workload, const CpuDevice& device, CacheState cache) {
+Count affordable_replicas(const Workload& workload, const Device& device, CacheState cache) {
   const Count most_bytes = std::min(4 * kColdCacheMultiple * device.description().cache_bytes(),
                                     device.available_bytes() / 2);
-  return std::min(cold_replicas(workload.calls.front().op, device.description(), cache),
-                  std::max<Count>(1, most_bytes / buffer_bytes(workload.buffers).total()));
+  return std::min(
+      cold_replicas(workload.calls.front().op, device.description(), cache),
+      std::max<Count>(1,
+                      most_bytes / buffer_bytes(workload.buffers, device.description()).total()));
 }
 
 void warn_if_not_cold(const DeviceDescription& device, Count replicas, Profile& profile) {
@@ -55,8 +57,8 @@ Profile profile_of(const Workload& workload, const DeviceDescription& device, Ca
   return profile;
 }
 
-void add_plans(const PlannedStep& step, const std::vector<std::size_t>& row_of_call,
-               Profile& profile) {
+void add_plans(const PlannedStep& step, const DeviceDescription& device,
+               const std::vector<std::size_t>& row_of_call, Profile& profile) {
   for (std::size_t call = 0; call < step.plans.size(); ++call) {
     Row& row = profile.rows[row_of_call[call]];
     if (row.kernel) continue;
@@ -69,8 +71,11 @@ void add_plans(const PlannedStep& step, const std::vector<std::size_t>& row_of_c
       row.stage_traffic.emplace_back(stage.name, stage.traffic_bytes);
     for (const Setting& setting : plan.settings)
       row.settings.emplace_back(setting.name, setting.value);
+    for (const Dispatch& one : plan.dispatches)
+      row.launches.push_back(
+          {one.kernel, one.groups, one.threads, one.fixed_bytes, one.dynamic_bytes});
   }
-  const BufferBytes bytes = buffer_bytes(step.workload.buffers);
+  const BufferBytes bytes = buffer_bytes(step.workload.buffers, device);
   profile.planned_memory = {{"weights", bytes.weights},
                             {"kv_cache", bytes.kv_cache},
                             {"activations", bytes.activations},
@@ -102,7 +107,7 @@ Profile plan_profile(const PlannedStep& step, const DeviceDescription& device, C
   Profile profile =
       profile_of(step.workload, device, cache,
                  cold_replicas(step.workload.calls.front().op, device, cache), row_of_call);
-  add_plans(step, row_of_call, profile);
+  add_plans(step, device, row_of_call, profile);
   return profile;
 }
 
@@ -115,29 +120,32 @@ Profile refused_profile(const Op& op, const Refusal& refusal, const DeviceDescri
   return profile;
 }
 
-Measurement run_profile(PlannedStep planned, CpuDevice& device, const InstructionSet& set,
+Measurement run_profile(PlannedStep planned, Device& device, const InstructionSet& set,
                         const RunOptions& options, const Progress& progress) {
   const DeviceDescription& description = device.description();
   const Count replicas = affordable_replicas(planned.workload, device, options.cache);
   std::vector<std::size_t> row_of_call;
   Profile profile = profile_of(planned.workload, description, options.cache, replicas, row_of_call);
-  profile.isa = set.name;
+  profile.isa = description.gpu ? description.gpu->api : set.name;
   if (options.cache == CacheState::kCold) warn_if_not_cold(description, replicas, profile);
-  add_plans(planned, row_of_call, profile);
+  add_plans(planned, description, row_of_call, profile);
 
   BufferSet buffers(device, planned.workload.buffers, replicas);
-  fill_buffers(buffers, device.pool(), {.source = options.weights}, progress);
+  fill_buffers(buffers, {.source = options.weights}, progress);
   const Count operand_bytes = device.active();
   device.reset_peak();
-  Step step(std::move(planned), buffers, device, *set.kernels);
+  Step step(std::move(planned), buffers, *set.kernels);
   verify_rows(step, row_of_call, profile, progress);
   if (row_of_call.size() == 1)
     profile.rows.front().scratch->allocator_peak_bytes = device.peak() - operand_bytes;
 
-  DriftProbe drift(device, buffers.memory());
-  time_step(
-      step, row_of_call, options.repeats, [&] { drift.sample(); }, progress, profile);
-  return {std::move(profile), drift.samples()};
+  std::optional<DriftProbe> drift;
+  if (auto* cpu = dynamic_cast<CpuDevice*>(&device)) drift.emplace(*cpu, buffers.memory());
+  const auto between = [&] {
+    if (drift) drift->sample();
+  };
+  time_step(step, row_of_call, options.repeats, between, progress, profile);
+  return {std::move(profile), drift ? drift->samples() : DriftSamples()};
 }
 
 }  // namespace rooftree

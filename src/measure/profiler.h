@@ -31,7 +31,7 @@ struct Measurement {
 };
 
 // Loads or seeds the data, verifies one call of every row on it, then times the step.
-Measurement run_profile(PlannedStep planned, CpuDevice& device, const InstructionSet& set,
+Measurement run_profile(PlannedStep planned, Device& device, const InstructionSet& set,
                         const RunOptions& options, const Progress& progress = no_progress);
 
 }  // namespace rooftree

@@ -73,10 +73,16 @@ void warn_if_noisy(Machine& machine) {
 
 }  // namespace
 
+Warning small_probe(Count bytes) {
+  return {"small_probe",
+          fmt::format("Only {} was free for the DRAM probe, so caches may have raised that roof.",
+                      format_bytes(bytes))};
+}
+
 Machine measure_roofs(Prober& prober, double seconds, const Progress& progress) {
-  const Stopwatch stopwatch;
   progress("measuring the roofs", 0);
   const std::vector<RoofProbes> roofs = prober.roofs();
+  const Stopwatch stopwatch;
   std::vector<std::vector<Contender>> fields(roofs.size());
   for (std::size_t i = 0; i < roofs.size(); ++i) {
     for (const Probe& probe : roofs[i].probes) fields[i].push_back({&probe, {}});
@@ -94,6 +100,7 @@ Machine measure_roofs(Prober& prober, double seconds, const Progress& progress) 
   machine.name = device.name;
   machine.kind = device.kind;
   machine.threads = device.threads;
+  machine.gpu = device.gpu;
   machine.measured_at = fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(std::time(nullptr)));
   for (std::size_t i = 0; i < roofs.size(); ++i) {
     (roofs[i].is_compute ? machine.compute : machine.memory)

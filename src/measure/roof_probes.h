@@ -34,6 +34,9 @@ class Prober {
   virtual std::vector<Warning> warnings() const = 0;
 };
 
+// For a probe of main memory that is not well past the caches.
+Warning small_probe(Count bytes);
+
 inline constexpr double kRoofSeconds = 6;
 
 // Runs every probe, then the best few of each roof in turns for about `seconds` in all, so that a

@@ -1,5 +1,7 @@
 #include "measure/self_check.h"
 
+#include <set>
+
 #include "measure/verify.h"
 #include "ops/spec.h"
 #include "runtime/fill.h"
@@ -40,13 +42,33 @@ std::vector<std::string> small_cases() {
   return specs;
 }
 
+// A small case with the types of `op`, or else those of small_cases() that are its operator.
+void add_cases_like(const Op& op, std::set<std::string>& specs) {
+  const std::string_view stored = name_of(arithmetic_of(op).stored);
+  if (std::holds_alternative<Attention>(op)) {
+    for (const int queries : {1, 9})
+      specs.insert(
+          fmt::format("attention tokens=70 queries={} q_heads={} kv_heads=1 head_dim=64 kv={}",
+                      queries, std::get<Attention>(op).group(), stored));
+  } else if (arithmetic_of(op).is_product) {
+    for (const int m : {1, 3, 13})
+      specs.insert(fmt::format("matmul m={} n=35 k=256 weights={}", m, stored));
+  } else {
+    static const std::vector<std::string> kCases = small_cases();
+    for (const std::string& spec : kCases) {
+      if (spec.starts_with(fmt::format("{} ", name_of(op)))) specs.insert(spec);
+    }
+  }
+}
+
 // The first case that comes out wrong, or nothing.
-std::optional<std::string> first_wrong(const SimdKernels& kernels, CpuDevice& device) {
-  for (const std::string& spec : small_cases()) {
+std::optional<std::string> first_wrong(const std::vector<std::string>& specs,
+                                       const SimdKernels& kernels, Device& device) {
+  for (const std::string& spec : specs) {
     PlannedStep planned = plan_step(parse_op(spec), device.description());
     BufferSet buffers(device, planned.workload.buffers);
-    fill_buffers(buffers, device.pool(), {});
-    const Step step(std::move(planned), buffers, device, kernels);
+    fill_buffers(buffers);
+    const Step step(std::move(planned), buffers, kernels);
     if (!verify_call(step, 0, kBudget).verification.passed) return spec;
   }
   return std::nullopt;
@@ -54,10 +76,21 @@ std::optional<std::string> first_wrong(const SimdKernels& kernels, CpuDevice& de
 
 }  // namespace
 
+void require_correct(const std::vector<Workload>& workloads, GpuDevice& device) {
+  std::set<std::string> specs;
+  for (const Workload& workload : workloads) {
+    for (const Call& call : workload.calls) add_cases_like(call.op, specs);
+  }
+  if (const auto spec =
+          first_wrong({specs.begin(), specs.end()}, *instruction_sets().back().kernels, device))
+    throw CheckError(
+        fmt::format("the kernels on {} got `{}` wrong", device.description().name, *spec));
+}
+
 CheckedKernels first_correct(const std::vector<InstructionSet>& candidates, CpuDevice& device) {
   std::vector<Warning> warnings;
   for (const InstructionSet& set : candidates) {
-    if (const auto spec = first_wrong(*set.kernels, device)) {
+    if (const auto spec = first_wrong(small_cases(), *set.kernels, device)) {
       warnings.push_back(
           {"isa_fallback",
            fmt::format("The {} kernels are not used: they got `{}` wrong.", set.name, *spec)});

@@ -1,7 +1,9 @@
 #pragma once
 
 #include "device/cpu/cpu_device.h"
+#include "device/gpu_device.h"
 #include "kernels/cpu/isa.h"
+#include "ops/workload.h"
 
 namespace rooftree {
 
@@ -13,5 +15,8 @@ struct CheckedKernels {
 // The first of `candidates` whose kernels agree with their references on a small case of every
 // operator and type, with a warning for each one passed over. Throws CheckError if none does.
 CheckedKernels first_correct(const std::vector<InstructionSet>& candidates, CpuDevice& device);
+
+// The same check for the kinds of call that `workloads` make. Throws CheckError.
+void require_correct(const std::vector<Workload>& workloads, GpuDevice& device);
 
 }  // namespace rooftree

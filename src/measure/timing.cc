@@ -1,6 +1,7 @@
 #include "measure/timing.h"
 
 #include <cmath>
+#include <numeric>
 
 #include "base/statistics.h"
 
@@ -18,45 +19,50 @@ constexpr double kWarmSeconds = 0.02;
 
 // Mean seconds of one pass.
 double run_plain(Step& step, Count passes) {
-  const Stopwatch stopwatch;
-  for (Count pass = 0; pass < passes; ++pass) {
-    step.run();
-    step.rotate();
-  }
-  return stopwatch.seconds() / static_cast<double>(passes);
+  const double seconds = step.device().seconds_of([&] {
+    for (Count pass = 0; pass < passes; ++pass) {
+      step.run();
+      step.rotate();
+    }
+  });
+  return seconds / static_cast<double>(passes);
 }
 
 double run_with_timers(const Step& step, const std::vector<std::size_t>& row_of_call, Count passes,
                        std::vector<Row>& rows) {
-  std::vector<double> seconds(rows.size());
-  const Stopwatch stopwatch;
-  double last = 0;
+  Device& device = step.device();
+  device.mark();
   for (Count pass = 0; pass < passes; ++pass) {
     for (std::size_t call = 0; call < row_of_call.size(); ++call) {
       step.run_call(call);
-      const double now = stopwatch.seconds();
-      seconds[row_of_call[call]] += now - last;
-      last = now;
+      device.mark();
     }
   }
+  const std::vector<double> intervals = device.take_intervals();
+  std::vector<double> seconds(rows.size());
+  for (std::size_t i = 0; i < intervals.size(); ++i)
+    seconds[row_of_call[i % row_of_call.size()]] += intervals[i];
   // A clock that ticks slowly may see no time at all in a tiny row.
   constexpr double kLeastSeconds = 1e-10;
   for (std::size_t row = 0; row < rows.size(); ++row) {
     rows[row].samples.push_back(
         std::max(seconds[row] / static_cast<double>(passes), kLeastSeconds));
   }
-  return last / static_cast<double>(passes);
+  return std::accumulate(intervals.begin(), intervals.end(), 0.0) / static_cast<double>(passes);
 }
 
 // The median time of each stage of a step's only call.
 std::vector<double> time_stages(Step& step, Count repeats) {
   std::vector<std::vector<double>> samples(step.plan(0).stages.size());
   for (Count repeat = 0; repeat < repeats; ++repeat) {
-    StageClock clock{std::vector<double>(samples.size())};
+    StageClock clock{step.device()};
+    clock.device.mark();
     step.run_call(0, &clock);
     step.rotate();
-    for (std::size_t stage = 0; stage < samples.size(); ++stage)
-      samples[stage].push_back(clock.seconds[stage]);
+    const std::vector<double> intervals = clock.device.take_intervals();
+    for (std::vector<double>& stage : samples) stage.push_back(0);
+    for (std::size_t i = 0; i < intervals.size(); ++i)
+      samples[clock.stages[i]].back() += intervals[i];
   }
   std::vector<double> seconds(samples.size());
   std::transform(samples.begin(), samples.end(), seconds.begin(), median);

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "base/random.h"
+#include "runtime/host_operands.h"
 
 namespace rooftree {
 namespace {
@@ -16,35 +17,21 @@ constexpr Count kFewestPieces = 4;
 // Bounds the memory that expected values take.
 constexpr Count kMostValues = 1 << 19;
 
-class ViewReader final : public OperandReader {
- public:
-  ViewReader(const Op& op, std::span<const View> views)
-      : operands_(operands_of(op)), views_(views) {}
-
-  std::vector<float> row(int operand, Count row) const override {
-    return read_row(operands_[operand], views_[operand], row);
+// Fills the outputs that share no buffer with an input, so that a value left unwritten shows.
+void poison_outputs(const std::vector<Binding>& bindings, HostOperands& host) {
+  for (int i = 0; i < std::ssize(bindings); ++i) {
+    const Operand& operand = host.operands()[i];
+    const auto users = std::count_if(bindings.begin(), bindings.end(), [&](const Binding& other) {
+      return other.buffer == bindings[i].buffer;
+    });
+    if (operand.access != Access::kWrite || operand.role != Role::kActivation || users > 1)
+      continue;
+    for (Count row = 0; row < operand.spec.rows; ++row)
+      std::memset(host.view(i).at(row, operand.spec.cols), kNanInEveryType,
+                  operand.spec.row_bytes());
+    host.send(i);
   }
-
-  // Fills the outputs that share no buffer with an input, so that a value left unwritten shows.
-  void poison_outputs(const std::vector<Binding>& bindings) const {
-    for (std::size_t i = 0; i < operands_.size(); ++i) {
-      const Operand& operand = operands_[i];
-      const auto users = std::count_if(bindings.begin(), bindings.end(), [&](const Binding& other) {
-        return other.buffer == bindings[i].buffer;
-      });
-      if (operand.access != Access::kWrite || operand.role != Role::kActivation || users > 1)
-        continue;
-      for (Count row = 0; row < operand.spec.rows; ++row) {
-        std::memset(views_[i].at(row, operand.spec.cols), kNanInEveryType,
-                    operand.spec.row_bytes());
-      }
-    }
-  }
-
- private:
-  std::vector<Operand> operands_;
-  std::span<const View> views_;
-};
+}
 
 // The first piece, the last, and one at random from each equal stretch between.
 std::vector<Expected> expected_values(const Op& op, const OperandReader& inputs, Count budget) {
@@ -90,16 +77,21 @@ Verification compare(const std::vector<Expected>& expected, const OperandReader&
 CallCheck verify_call(const Step& step, std::size_t call, Count budget) {
   const Op& op = step.calls()[call].op;
   const Plan& plan = step.plan(call);
-  const ViewReader reader(op, step.views(call));
+  HostOperands reader(step, call);
   // Expected values come first, because a call may write over its input.
   const std::vector<Expected> expected = expected_values(op, reader, budget);
-  reader.poison_outputs(step.calls()[call].bindings);
-  const std::span scratch(reinterpret_cast<std::uint32_t*>(step.scratch()),
-                          plan.scratch_extent() / sizeof(kPoison));
+  poison_outputs(step.calls()[call].bindings, reader);
+  const std::size_t scratch_words = plan.scratch_extent() / sizeof(kPoison);
+  std::vector<std::uint32_t> copy(step.buffers().is_on_gpu() ? scratch_words : 0);
+  const std::span scratch(
+      copy.empty() ? reinterpret_cast<std::uint32_t*>(step.scratch()) : copy.data(), scratch_words);
   std::fill(scratch.begin(), scratch.end(), kPoison);
+  if (!copy.empty()) step.device().write(std::as_bytes(scratch), step.scratch());
 
   step.run_call(call);
 
+  reader.fetch_results();
+  if (!copy.empty()) step.device().read(step.scratch(), std::as_writable_bytes(scratch));
   CallCheck check{compare(expected, reader)};
   check.verification.precision = precision_of(op);
   for (const Region& region : plan.regions) {

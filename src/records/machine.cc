@@ -24,6 +24,29 @@ std::vector<Roof> read_roofs(const JsonValue& list, const char* name_key, const 
   return roofs;
 }
 
+GpuLimits read_limits(const JsonValue& json) {
+  constexpr Count kMostUnits = 1 << 20;
+  GpuLimits limits{.api = json.at("api").string(), .units = json.at("units").count(1)};
+  if (limits.api != "cuda" && limits.api != "opencl")
+    json.at("api").refuse("expected cuda or opencl");
+  if (limits.units > kMostUnits) json.at("units").refuse("that is too many");
+  limits.group_threads = json.count_or("group_threads", limits.group_threads, 1);
+  limits.group_bytes = json.count_or("group_bytes", limits.group_bytes, 1);
+  limits.architecture = json.count_or("architecture", 0);
+  limits.has_blas = json.boolean_or("has_blas", limits.is_cuda());
+  return limits;
+}
+
+JsonOutput limits_to_json(const GpuLimits& limits) {
+  return {
+      {"api", limits.api},
+      {"units", limits.units},
+      {"group_threads", limits.group_threads},
+      {"group_bytes", limits.group_bytes},
+      {"architecture", limits.architecture > 0 ? JsonOutput(limits.architecture) : JsonOutput()},
+      {"has_blas", limits.has_blas}};
+}
+
 }  // namespace
 
 JsonOutput threads_to_json(int threads) { return threads > 0 ? JsonOutput(threads) : JsonOutput(); }
@@ -80,6 +103,7 @@ JsonOutput to_json(const Machine& machine) {
           {"aliases", machine.aliases},
           {"memory_bytes", or_null(machine.memory_bytes)},
           {"cache_bytes", or_null(machine.cache_bytes)},
+          {"gpu", machine.gpu ? limits_to_json(*machine.gpu) : JsonOutput()},
           {"references", references},
           {"compute", list_of(machine.compute, compute)},
           {"memory", list_of(machine.memory, memory)},
@@ -117,6 +141,7 @@ Machine machine_from_json(const JsonValue& json) {
   if (machine.kind != "cpu" && machine.kind != "gpu") json.at("kind").refuse("expected cpu or gpu");
   if (const auto bytes = json.find("memory_bytes")) machine.memory_bytes = bytes->count(1);
   if (const auto bytes = json.find("cache_bytes")) machine.cache_bytes = bytes->count(1);
+  if (const auto limits = json.find("gpu")) machine.gpu = read_limits(*limits);
   if (const auto references = json.find("references")) {
     for (const std::string& key : references->keys())
       machine.references.emplace_back(key, references->at(key).string());

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/device_description.h"
 #include "base/error.h"
 #include "base/json.h"
 
@@ -45,6 +46,7 @@ struct Machine {
   std::vector<std::pair<std::string, std::string>> references;  // for those two, by their keys
   std::vector<std::string> aliases;                             // what drivers call it
   std::vector<Warning> warnings;
+  std::optional<GpuLimits> gpu;  // what kernels are planned for
 
   bool is_cpu() const { return kind == "cpu"; }
 };

@@ -30,6 +30,15 @@ struct Scratch {
   Count planned_bytes() const;
 };
 
+// Of one of a GPU plan's kernels.
+struct LaunchShape {
+  std::string kernel;
+  Count groups = 0;
+  Count threads = 0;  // in each
+  Count static_shared_bytes = 0;
+  Count dynamic_shared_bytes = 0;
+};
+
 // Rooftree's own kernel on another engine's row, timed cold on the same machine.
 struct OwnKernel {
   std::string name;
@@ -57,6 +66,7 @@ struct Row {
   std::string detail = {};
   std::optional<OwnKernel> own_kernel = {};
   std::vector<double> stage_seconds = {};  // as stage_traffic, where they were timed
+  std::vector<LaunchShape> launches = {};
 
   std::string title() const { return detail.empty() ? name : name + " " + detail; }
 };
@@ -118,7 +128,9 @@ struct Profile {
   std::string variant;  // what tells it from other steps with the same title
   std::string engine;
   std::string device;
-  std::string isa;
+  std::string isa;  // or the API that reaches the device
+  // The options that name the place of a run which was not on this machine's CPU.
+  std::vector<std::string> place;
   int threads = 1;    // 0 is the whole device
   Count devices = 1;  // the rows and the planned memory are one device's
   // "steady": the step repeats on its own data. "cold": buffers rotate past the last cache.

@@ -39,6 +39,14 @@ JsonOutput to_json(const StepSummary& step) {
           {"run_tokens", or_null(step.run_tokens)}};
 }
 
+JsonOutput launch_to_json(const LaunchShape& launch) {
+  return {{"kernel", launch.kernel},
+          {"groups", launch.groups},
+          {"threads", launch.threads},
+          {"static_shared_bytes", launch.static_shared_bytes},
+          {"dynamic_shared_bytes", launch.dynamic_shared_bytes}};
+}
+
 JsonOutput cache_to_json(const CacheGrowth& cache) {
   return {{"bytes_per_position", cache.bytes_per_position}, {"window", cache.window}};
 }
@@ -116,6 +124,13 @@ Row read_row(const JsonValue& json) {
     if (const auto seconds = stage.find("seconds"))
       row.stage_seconds.push_back(seconds->non_negative());
   }
+  if (const auto launches = json.find("launches")) {
+    for (const JsonValue& one : launches->items()) {
+      row.launches.push_back({one.at("kernel").string(), one.at("groups").count(1),
+                              one.at("threads").count(1), one.at("static_shared_bytes").count(),
+                              one.at("dynamic_shared_bytes").count()});
+    }
+  }
   if (const JsonValue scratch = json.at("scratch"); scratch.find("planned_bytes")) {
     row.scratch = {read_counts(scratch, "regions"), {}};
     if (const auto measured = scratch.find("measured_bytes"))
@@ -184,6 +199,7 @@ JsonOutput header_to_json(const Profile& profile) {
            {{"engine", profile.engine},
             {"device", profile.device},
             {"isa", profile.isa},
+            {"place", profile.place},
             {"threads", threads_to_json(profile.threads)},
             {"devices", profile.devices},
             {"label", profile.label},
@@ -233,6 +249,7 @@ JsonOutput evidence_to_json(const Row& row) {
           {"refusal", row.kernel ? JsonOutput() : JsonOutput(row.refusal)},
           {"settings", to_json(row.settings)},
           {"stages", stages},
+          {"launches", list_of(row.launches, launch_to_json)},
           {"reuse_distance_bytes", to_json(reuse)},
           {"rooftree_kernel", object_or_null(row.own_kernel)},
           {"samples_seconds", row.samples}};
@@ -246,6 +263,9 @@ Profile profile_from_json(const JsonValue& report) {
   profile.engine = run.at("engine").string();
   profile.device = run.at("device").string();
   profile.isa = run.at("isa").string();
+  if (const auto place = run.find("place")) {
+    for (const JsonValue& word : place->items()) profile.place.push_back(word.string());
+  }
   profile.threads = threads_from_json(run);
   profile.devices = run.count_or("devices", 1, 1);
   profile.variant = run.string_or("variant", "");

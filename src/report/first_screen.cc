@@ -127,6 +127,12 @@ Section operator_facts(const Assessment& assessment) {
   std::string kernel = row.kernel.value_or("none");
   for (const auto& [name, value] : row.settings) kernel += fmt::format(", {}={}", name, value);
   add("kernel", kernel);
+  for (const LaunchShape& launch : row.launches) {
+    add("launch", fmt::format("{}: {} of {} threads, with {} + {} bytes of group memory",
+                              launch.kernel, counted(launch.groups, "group"), launch.threads,
+                              with_commas(launch.static_shared_bytes),
+                              with_commas(launch.dynamic_shared_bytes)));
+  }
   if (row.scratch) {
     std::string scratch = with_commas(row.scratch->planned_bytes()) + " bytes planned";
     if (!row.scratch->regions.empty())
@@ -195,7 +201,9 @@ Paragraph subject_of(const Profile& profile) {
     text += profile.cache_state == "hot" ? ", hot buffers" : ", cold buffers";
   }
   if (!profile.device.empty()) text += " | " + device_label(profile);
-  return {profile.isa.empty() ? text : text + ", " + profile.isa};
+  if (!profile.isa.empty()) text += ", " + profile.isa;
+  const auto remote = std::find(profile.place.begin(), profile.place.end(), "--remote");
+  return {profile.place.end() - remote > 1 ? text + ", on " + remote[1] : text};
 }
 
 std::string rate_cell(const Totals& totals, const std::optional<Floor>& floor) {

@@ -115,7 +115,7 @@ std::string render(const Generation& generation, Format format) {
     return to_text({{"schema", "rooftree.generation/1"},
                     {"model", generation.model},
                     {"isa", generation.isa},
-                    {"threads", generation.threads},
+                    {"threads", threads_to_json(generation.threads)},
                     {"prompt_tokens", generation.prompt_tokens},
                     {"prompt_tokens_per_second", prompt_rate},
                     {"tokens_per_second", steps > 0 ? JsonOutput(rate) : JsonOutput()},
@@ -140,7 +140,9 @@ std::string render(const Generation& generation, Format format) {
     summary += fmt::format(", then {} at {} tok/s",
                            counted(steps, generation.drafting ? "token" : "decode step"),
                            three_digits(rate));
-  summary += fmt::format(" ({}, {}).", counted(generation.threads, "thread"), generation.isa);
+  summary += fmt::format(" ({}{}).",
+                         generation.threads > 0 ? counted(generation.threads, "thread") + ", " : "",
+                         generation.isa);
   Section ids;
   if (!generation.tokens.empty())
     ids.emplace_back(Paragraph{fmt::format("{}", fmt::join(generation.tokens, ","))});

@@ -33,7 +33,7 @@ Table machine_csv(const Machine& machine) {
 
 Table roof_table(const Machine& machine) {
   const bool several = machine.threads > 1;
-  Table table{{{"roof"}, {"1 thread", true}}, {}};
+  Table table{{{"roof"}, {machine.threads > 0 ? "1 thread" : "peak", true}}, {}};
   if (several) table.columns.push_back({counted(machine.threads, "thread"), true});
   table.columns.insert(table.columns.end(),
                        {{"spread", true}, {"reads only", true}, {"size", true}, {"best probe"}});
@@ -103,27 +103,36 @@ std::string render(const Machine& machine, Format format) {
     if (format == Format::kHtml) insert_figures(figures_of(machine), page);
     return render_page(page, format);
   };
-  if (machine.threads == 0) {
+  if (machine.threads == 0 && machine.source != "measured") {
     return finish(
         {{Paragraph{fmt::format("{}: {} roofs, dense.", machine.name, machine.source), true}},
          {stated_table(machine)},
          warnings_section(machine.warnings)});
   }
   const Paragraph title{
-      fmt::format("{}, {}: roofs {}{}.", machine.name, counted(machine.threads, "thread"),
+      fmt::format("{}{}: roofs {}{}.", machine.name,
+                  machine.threads > 0 ? ", " + counted(machine.threads, "thread") : "",
                   machine.source, machine.measured_at.empty() ? "" : " at " + machine.measured_at),
       true};
   return finish({{title}, {roof_table(machine)}, warnings_section(machine.warnings)});
 }
 
-std::string render(const std::vector<DeviceListing>& devices,
+std::string render(const std::vector<DeviceListing>& listed,
                    const std::vector<CatalogueEntry>& catalogue, Format format) {
+  std::vector<DeviceListing> devices;
+  std::vector<DeviceListing> missing;
+  for (const DeviceListing& device : listed)
+    (device.reason.empty() ? devices : missing).push_back(device);
   if (format == Format::kJson) {
     const auto entry = [](const DeviceListing& device) {
       return JsonOutput{{"id", device.id},
                         {"name", device.name},
+                        {"kind", device.kind},
                         {"threads", device.threads},
                         {"instruction_sets", device.instruction_sets}};
+    };
+    const auto excuse = [](const DeviceListing& device) {
+      return JsonOutput{{"id", device.id}, {"reason", device.reason}};
     };
     const auto known = [](const CatalogueEntry& one) {
       JsonOutput json{{"id", one.id}};
@@ -132,6 +141,7 @@ std::string render(const std::vector<DeviceListing>& devices,
     };
     return to_text({{"schema", "rooftree.devices/1"},
                     {"devices", list_of(devices, entry)},
+                    {"unavailable", list_of(missing, excuse)},
                     {"machines", list_of(catalogue, known)}});
   }
   Table table{{{"device"}, {"name"}, {"threads", true}, {"instruction sets"}}, {}};
@@ -139,8 +149,11 @@ std::string render(const std::vector<DeviceListing>& devices,
     table.rows.push_back({device.id, device.name, std::to_string(device.threads),
                           fmt::format("{}", fmt::join(device.instruction_sets, " "))});
   }
-  return format == Format::kCsv ? render_csv(table)
-                                : render_page({{table}, {catalogue_table(catalogue)}}, format);
+  if (format == Format::kCsv) return render_csv(table);
+  Section notes;
+  for (const DeviceListing& device : missing)
+    notes.emplace_back(Paragraph{fmt::format("No {}: {}.", device.id, device.reason)});
+  return render_page({{table}, notes, {catalogue_table(catalogue)}}, format);
 }
 
 }  // namespace rooftree

@@ -44,10 +44,11 @@ Section top_group_advice(const Assessment& assessment, const Group& top) {
       fmt::format("Next: {} holds {:.0f}% of the gap.", shortened(top.name, kNameWidth),
                   100 * std::max(0.0, *top.totals.gain_seconds()) / gap);
   if (!profile.is_foreign() || row.own_kernel) {
+    std::string place = profile.threads > 0 ? fmt::format(" --threads {}", profile.threads) : "";
+    for (const std::string& word : profile.place) place += " " + shell_quoted(word);
     return {Paragraph{finding + (row.own_kernel ? " Time Rooftree's kernel for it with:"
                                                 : " Time it alone with:")},
-            Verbatim{
-                {fmt::format("rooftree bench {} --threads {}", spec_of(row.op), profile.threads)}}};
+            Verbatim{{fmt::format("rooftree bench {}{}", spec_of(row.op), place)}}};
   }
   if (std::holds_alternative<Custom>(row.op)) return {Paragraph{finding}};
   return {Paragraph{finding + " See what its shape has to cost with:"},

@@ -29,13 +29,26 @@ std::string render(const Machine& machine, Format format);
 
 std::string render(const Generation& generation, Format format);
 
+// What one of several machines gave: its roofs, a run, or why it has neither.
+struct HostResult {
+  std::string host;
+  std::string error;
+  std::optional<Machine> machine;
+  std::optional<Assessment> assessment;
+};
+inline constexpr std::string_view kHostsSchema = "rooftree.hosts/1";
+std::string render(const std::vector<HostResult>& hosts, Format format);
+std::vector<Warning> warnings_of(const std::vector<HostResult>& hosts);
+
 struct DeviceListing {
   std::string id;
   std::string name;
-  int threads = 1;
-  std::vector<std::string> instruction_sets;
+  int threads = 0;  // or compute units
+  std::vector<std::string> instruction_sets = {};
+  std::string kind = "cpu";
+  std::string reason = {};  // why it cannot be used; it then has no name
 };
-std::string render(const std::vector<DeviceListing>& devices,
+std::string render(const std::vector<DeviceListing>& listed,
                    const std::vector<CatalogueEntry>& catalogue, Format format);
 
 }  // namespace rooftree

@@ -1,56 +1,64 @@
 #include "runtime/buffers.h"
 
-#include <cstring>
-
-#include "base/convert.h"
-#include "kernels/cpu/kv_layout.h"
-#include "kernels/cpu/panels.h"
+#include "runtime/stored_rows.h"
 
 namespace rooftree {
 namespace {
 
-Count laid_out_bytes(const Buffer& buffer) {
-  const TensorSpec& spec = buffer.spec;
-  Count bytes = spec.bytes();
-  if (buffer.role == Role::kMatrix) bytes = cpu::PanelLayout(spec, buffer.slabs).bytes();
-  if (is_cache(buffer.role)) {
-    bytes = product(
-        buffer.slabs,
-        cpu::KvLayout(buffer.role, spec.type, spec.cols, spec.rows / buffer.slabs).slab_bytes);
-  }
-  return round_up(bytes, kCacheLineBytes);
+Count laid_out_bytes(const Buffer& buffer, bool for_gpu) {
+  return round_up(has_own_layout(buffer.role)
+                      ? StoredRows(buffer.role, buffer.spec, buffer.slabs, for_gpu).bytes()
+                      : buffer.spec.bytes(),
+                  kCacheLineBytes);
+}
+
+// The copies double, so a million tiny replicas take twenty.
+void repeat(Device& device, std::byte* first, Count bytes, Count times) {
+  for (Count done = 1; done < times; done *= 2)
+    device.copy(first, first + done * bytes, std::min(done, times - done) * bytes);
 }
 
 }  // namespace
 
-BufferBytes buffer_bytes(const std::vector<Buffer>& buffers) {
+BufferBytes buffer_bytes(const std::vector<Buffer>& buffers, const DeviceDescription& device) {
   BufferBytes bytes;
   for (const Buffer& buffer : buffers) {
     const bool is_activation = buffer.role == Role::kActivation || buffer.role == Role::kTokenIds;
     Count& kind = is_cache(buffer.role) ? bytes.kv_cache
                   : is_activation       ? bytes.activations
                                         : bytes.weights;
-    kind = sum(kind, laid_out_bytes(buffer));
+    kind = sum(kind, laid_out_bytes(buffer, device.gpu.has_value()));
   }
   return bytes;
 }
 
 BufferSet::BufferSet(Device& device, std::vector<Buffer> buffers, Count replicas)
-    : buffers_(std::move(buffers)), replicas_(replicas) {
+    : device_(device),
+      is_on_gpu_(device.description().gpu.has_value()),
+      buffers_(std::move(buffers)),
+      replicas_(replicas),
+      replica_bytes_(buffer_bytes(buffers_, device.description()).total()) {
+  if (!is_on_gpu_) allocations_.push_back(device.allocate(product(replica_bytes_, replicas_)));
+  Count offset = 0;
   for (const Buffer& buffer : buffers_) {
-    offsets_.push_back(replica_bytes_);
-    replica_bytes_ = sum(replica_bytes_, laid_out_bytes(buffer));
+    const Count bytes = laid_out_bytes(buffer, is_on_gpu_);
+    if (is_on_gpu_) allocations_.push_back(device.allocate(product(bytes, replicas_)));
+    places_.emplace_back(allocations_.back().get() + offset, bytes);
+    if (!is_on_gpu_) offset += bytes;
   }
-  memory_ = device.allocate(product(replica_bytes_, replicas_));
 }
 
 std::span<std::byte> BufferSet::memory() const {
-  return {memory_.get(), static_cast<std::size_t>(replica_bytes_ * replicas_)};
+  return {allocations_.front().get(), static_cast<std::size_t>(replica_bytes_ * replicas_)};
+}
+
+std::span<std::byte> BufferSet::memory_of(int buffer, Count replica) const {
+  return {places_[buffer].data() + replica * replica_stride(buffer), places_[buffer].size()};
 }
 
 View BufferSet::view(const Binding& binding) const {
   const Buffer& buffer = buffers_[binding.buffer];
-  return {.data = memory_.get() + offsets_[binding.buffer] +
+  return {.data = memory_of(binding.buffer).data() +
                   TensorSpec{buffer.spec.type, 1, binding.offset}.bytes(),
           .width = binding.width,
           .stride = binding.stride,
@@ -59,30 +67,9 @@ View BufferSet::view(const Binding& binding) const {
 }
 
 void BufferSet::replicate() {
-  for (Count replica = 1; replica < replicas_; ++replica) {
-    std::memcpy(memory_.get() + replica * replica_bytes_, memory_.get(), replica_bytes_);
-  }
-}
-
-std::vector<float> read_row(const Operand& operand, const View& view, Count row) {
-  const TensorSpec& spec = operand.spec;
-  std::vector<float> values(spec.cols);
-  if (operand.role == Role::kMatrix) {
-    cpu::PanelLayout(spec, operand.slabs).unpack_row(view.data, row, values);
-  } else if (is_cache(operand.role)) {
-    const cpu::KvLayout layout(operand.role, spec.type, spec.cols, view.capacity);
-    const Count positions = spec.rows / operand.slabs;
-    layout.read(view.data, row / positions, row % positions, values);
-  } else if (spec.type == ElementType::kI32) {
-    std::copy_n(reinterpret_cast<const std::int32_t*>(view.at(row, spec.cols)), spec.cols,
-                values.begin());
-  } else if (spec.type == ElementType::kI8) {
-    std::copy_n(reinterpret_cast<const std::uint8_t*>(view.at(row, spec.cols)), spec.cols,
-                values.begin());
-  } else {
-    decode(spec.type, view.at(row, spec.cols), values);
-  }
-  return values;
+  if (!is_on_gpu_) return repeat(device_, allocations_.front().get(), replica_bytes_, replicas_);
+  for (const std::span<std::byte> place : places_)
+    repeat(device_, place.data(), std::ssize(place), replicas_);
 }
 
 }  // namespace rooftree

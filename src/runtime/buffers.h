@@ -3,8 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "device/device.h"
-#include "kernels/cpu/launch.h"
+#include "kernels/view.h"
 #include "ops/workload.h"
 
 namespace rooftree {
@@ -17,34 +16,42 @@ struct BufferBytes {
 
   Count total() const { return sum(weights, kv_cache, activations); }
 };
-BufferBytes buffer_bytes(const std::vector<Buffer>& buffers);
+BufferBytes buffer_bytes(const std::vector<Buffer>& buffers, const DeviceDescription& device);
 
-// A workload's buffers in one allocation, `replicas` times over: a benchmark takes turns on the
-// replicas so that none stays in cache.
+// A workload's buffers, `replicas` times over: a benchmark takes turns on the replicas so that none
+// stays in cache. On the CPU they are one allocation. A GPU may limit an allocation's size, so
+// there each buffer has its own.
 class BufferSet {
  public:
   BufferSet(Device& device, std::vector<Buffer> buffers, Count replicas = 1);
 
+  Device& device() const { return device_; }
+  bool is_on_gpu() const { return is_on_gpu_; }
   const std::vector<Buffer>& buffers() const { return buffers_; }
   Count replicas() const { return replicas_; }
   Count replica_bytes() const { return replica_bytes_; }
+  // Of a CPU's set.
   std::span<std::byte> memory() const;
 
+  std::span<std::byte> memory_of(int buffer, Count replica = 0) const;
   // In the first replica.
   View view(const Binding& binding) const;
+  // From a buffer to the same one in the next replica.
+  Count replica_stride(int buffer) const {
+    return is_on_gpu_ ? std::ssize(places_[buffer]) : replica_bytes_;
+  }
 
   // Makes the other replicas copies of the first.
   void replicate();
 
  private:
+  Device& device_;
+  bool is_on_gpu_;
   std::vector<Buffer> buffers_;
-  std::vector<Count> offsets_;
+  std::vector<std::span<std::byte>> places_;
   Count replicas_;
-  Count replica_bytes_ = 0;
-  Allocation memory_;
+  Count replica_bytes_;
+  std::vector<Allocation> allocations_;
 };
-
-// One row of an operand, out of the kernels' layout.
-std::vector<float> read_row(const Operand& operand, const View& view, Count row);
 
 }  // namespace rooftree

@@ -67,7 +67,7 @@ Count LookupDrafter::propose(Tokens history, std::span<std::int32_t> drafts) {
 }
 
 ModelDrafter::ModelDrafter(SequenceSetup setup, Count target_vocabulary, double confidence,
-                           CpuDevice& device, const SimdKernels& simd, const Progress& progress)
+                           Device& device, const SimdKernels& simd, const Progress& progress)
     : sequence_(for_drafting(std::move(setup)), device, simd, progress),
       shared_vocabulary_(std::min(target_vocabulary, sequence_.vocabulary())),
       confidence_(confidence),

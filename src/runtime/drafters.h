@@ -48,7 +48,7 @@ class LookupDrafter final : public Drafter {
 class ModelDrafter final : public Drafter {
  public:
   // The target's vocabulary may be padded to another size.
-  ModelDrafter(SequenceSetup setup, Count target_vocabulary, double confidence, CpuDevice& device,
+  ModelDrafter(SequenceSetup setup, Count target_vocabulary, double confidence, Device& device,
                const SimdKernels& simd, const Progress& progress);
 
   void start(Tokens prompt, const Progress& progress) override;

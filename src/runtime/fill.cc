@@ -2,11 +2,12 @@
 
 #include <cmath>
 #include <cstring>
+#include <optional>
 
 #include "base/convert.h"
 #include "base/random.h"
-#include "kernels/cpu/kv_layout.h"
-#include "kernels/cpu/panels.h"
+#include "device/cpu/cpu_device.h"
+#include "runtime/stored_rows.h"
 
 namespace rooftree {
 namespace {
@@ -17,23 +18,26 @@ constexpr Count kSliceBytes = 8 * kMiB;
 
 class Filler {
  public:
-  Filler(const BufferSet& set, int index, ThreadPool& pool, const FillOptions& options)
+  // `data` is in the host's memory. Without a pool, this thread does the work.
+  Filler(const BufferSet& set, int index, std::byte* data, ThreadPool* pool,
+         const FillOptions& options)
       : buffer_(set.buffers()[index]),
         spec_(buffer_.spec),
-        view_(set.view({index})),
+        data_(data),
+        for_gpu_(set.is_on_gpu()),
         pool_(pool),
         options_(options),
         stream_(random_bits(options.seed, index)) {}
 
   void fill() const {
-    if (!buffer_.constant.empty()) return encode(spec_.type, buffer_.constant, view_.data);
+    if (!buffer_.constant.empty()) return encode(spec_.type, buffer_.constant, data_);
     if (buffer_.role == Role::kMatrix)
       return buffer_.sources.empty() ? seed_matrix() : load_matrix();
     if (!buffer_.sources.empty()) return load_vector();
     if (buffer_.ids.limit > 0) return seed_ids();
     if (!is_convertible(spec_.type)) return seed_bytes();
     if (buffer_.role != Role::kKeys && buffer_.role != Role::kValues) return seed_plain();
-    if (options_.seed_cache) seed_cache();
+    if (options_.seed_cache) seed_rows(kUnitVarianceRadius);
   }
 
  private:
@@ -46,12 +50,16 @@ class Filler {
   // body(row, space) for `rows`. Whole panels go to one thread, since rows interleave in them.
   template <class Body>
   void for_rows(Range rows, const Body& body) const {
-    pool_.for_ranges(ceil_div(rows.size(), cpu::kKvBlock), [&](Range part, int /*thread*/) {
+    const auto fill_part = [&](Range part, int /*thread*/) {
       RowSpace space{std::vector<float>(spec_.cols), std::vector<std::byte>(spec_.row_bytes())};
       const Count end = std::min(rows.end, rows.begin + part.end * cpu::kKvBlock);
       for (Count row = rows.begin + part.begin * cpu::kKvBlock; row < end; ++row) body(row, space);
-    });
+    };
+    const Count blocks = ceil_div(rows.size(), cpu::kKvBlock);
+    pool_ != nullptr ? pool_->for_ranges(blocks, fill_part) : fill_part({0, blocks}, 0);
   }
+
+  StoredRows layout() const { return {buffer_.role, spec_, buffer_.slabs, for_gpu_}; }
 
   const std::byte* seeded_row(Count row, float centre, float radius, RowSpace& space) const {
     fill_uniform(random_bits(stream_, static_cast<std::uint32_t>(row)), centre, radius,
@@ -60,40 +68,34 @@ class Filler {
     return space.stored.data();
   }
 
-  void seed_matrix() const {
-    const cpu::PanelLayout layout(spec_, buffer_.slabs);
-    const float radius = kUnitVarianceRadius / std::sqrt(static_cast<float>(spec_.cols));
+  void seed_rows(float radius) const {
+    const StoredRows rows = layout();
     for_rows({0, spec_.rows}, [&](Count row, RowSpace& space) {
-      layout.pack_row(seeded_row(row, 0, radius, space), row, view_.data);
+      rows.write(seeded_row(row, 0, radius, space), space.values, row, data_);
     });
+  }
+
+  void seed_matrix() const {
+    seed_rows(kUnitVarianceRadius / std::sqrt(static_cast<float>(spec_.cols)));
   }
 
   void seed_plain() const {
     const bool is_gain = buffer_.role == Role::kGain;
     for_rows({0, spec_.rows}, [&](Count row, RowSpace& space) {
-      std::memcpy(view_.data + row * spec_.row_bytes(),
+      std::memcpy(data_ + row * spec_.row_bytes(),
                   seeded_row(row, is_gain ? 1 : 0, is_gain ? 0.25F : kUnitVarianceRadius, space),
                   space.stored.size());
     });
   }
 
-  void seed_cache() const {
-    const cpu::KvLayout layout(buffer_.role, spec_.type, spec_.cols, view_.capacity);
-    for_rows({0, spec_.rows}, [&](Count row, RowSpace& space) {
-      fill_uniform(random_bits(stream_, static_cast<std::uint32_t>(row)), 0, kUnitVarianceRadius,
-                   space.values);
-      layout.write(space.values, row / view_.capacity, row % view_.capacity, 0, view_.data);
-    });
-  }
-
   void seed_bytes() const {
     for (Count i = 0; i < spec_.bytes(); ++i)
-      view_.data[i] = static_cast<std::byte>(random_bits(stream_, static_cast<std::uint32_t>(i)));
+      data_[i] = static_cast<std::byte>(random_bits(stream_, static_cast<std::uint32_t>(i)));
   }
 
   void seed_ids() const {
     const IdRange& range = buffer_.ids;
-    const std::span ids(view_.as<std::int32_t>(), spec_.elements());
+    const std::span ids(reinterpret_cast<std::int32_t*>(data_), spec_.elements());
     std::uint32_t draws = 0;
     for (auto id = ids.begin(); id != ids.end(); ++id) {
       const Count index = id - ids.begin();
@@ -108,7 +110,7 @@ class Filler {
   }
 
   void load_matrix() const {
-    const cpu::PanelLayout layout(spec_, buffer_.slabs);
+    const StoredRows matrix = layout();
     Count first_row = 0;
     for (const SourceRows& source : buffer_.sources) {
       const StoredTensor tensor = options_.source->tensor(source.tensor);
@@ -124,7 +126,7 @@ class Filler {
             encode(spec_.type, space.values, space.stored.data());
             stored = space.stored.data();
           }
-          layout.pack_row(stored, first_row + row - rows.begin, view_.data);
+          matrix.write(stored, {}, first_row + row - rows.begin, data_);
         });
         options_.source->release({tensor.data + slice * row_bytes, tensor.data + end * row_bytes});
       }
@@ -133,7 +135,7 @@ class Filler {
   }
 
   void load_vector() const {
-    auto* to = view_.as<float>();
+    auto* to = reinterpret_cast<float*>(data_);
     for (const SourceRows& source : buffer_.sources) {
       const StoredTensor tensor = options_.source->tensor(source.tensor);
       const std::span values(to, tensor.spec.elements());
@@ -146,21 +148,29 @@ class Filler {
 
   const Buffer& buffer_;
   const TensorSpec& spec_;
-  View view_;
-  ThreadPool& pool_;
+  std::byte* data_;
+  bool for_gpu_;
+  ThreadPool* pool_;
   const FillOptions& options_;
   std::uint32_t stream_;
 };
 
 }  // namespace
 
-void fill_buffers(BufferSet& buffers, ThreadPool& pool, const FillOptions& options,
-                  const Progress& progress) {
+void fill_buffers(BufferSet& buffers, const FillOptions& options, const Progress& progress) {
+  auto* cpu = dynamic_cast<CpuDevice*>(&buffers.device());
+  std::optional<CpuDevice> helper;
+  if (cpu == nullptr && buffers.replica_bytes() > kSliceBytes) cpu = &helper.emplace();
+  ThreadPool* pool = cpu != nullptr ? &cpu->pool() : nullptr;
   double done = 0;
   for (int index = 0; index < std::ssize(buffers.buffers()); ++index) {
     progress(options.source != nullptr ? "loading weights" : "making seeded data",
              done / static_cast<double>(buffers.replica_bytes()));
-    Filler(buffers, index, pool, options).fill();
+    const std::span<std::byte> memory = buffers.memory_of(index);
+    std::vector<std::byte> staged(buffers.is_on_gpu() ? memory.size() : 0);
+    Filler(buffers, index, buffers.is_on_gpu() ? staged.data() : memory.data(), pool, options)
+        .fill();
+    if (!staged.empty()) buffers.device().write(staged, memory.data());
     done += static_cast<double>(buffers.buffers()[index].spec.bytes());
   }
   buffers.replicate();

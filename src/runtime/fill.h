@@ -13,7 +13,7 @@ struct FillOptions {
 
 // Gives every buffer its values: from the source, converted to the buffer's type and packed; its
 // constant; or seeded ones, scaled so that activations stay near 1.
-void fill_buffers(BufferSet& buffers, ThreadPool& pool, const FillOptions& options,
+void fill_buffers(BufferSet& buffers, const FillOptions& options = {},
                   const Progress& progress = no_progress);
 
 }  // namespace rooftree

@@ -16,7 +16,7 @@ std::uint32_t narrowed(Count count) {
 
 }  // namespace
 
-Sequence::Sequence(SequenceSetup setup, CpuDevice& device, const SimdKernels& simd,
+Sequence::Sequence(SequenceSetup setup, Device& device, const SimdKernels& simd,
                    const Progress& progress)
     : setup_(std::move(setup)), device_(device), simd_(simd) {
   PlannedStep largest = setup_.builder({setup_.prompt_chunk, setup_.prompt_logits, true});
@@ -32,13 +32,16 @@ Sequence::Sequence(SequenceSetup setup, CpuDevice& device, const SimdKernels& si
   find_rings(largest.workload);
 
   buffers_.emplace(device, buffers);
-  fill_buffers(*buffers_, device.pool(), {.source = setup_.weights, .seed_cache = false}, progress);
+  fill_buffers(*buffers_, {.source = setup_.weights, .seed_cache = false}, progress);
   const int logits = largest.workload.find(kLogitsBuffer);
   vocabulary_ = buffers[logits].spec.cols;
-  logits_ = buffers_->view({logits}).as<float>();
-  tokens_ = buffers_->view({largest.workload.find(kTokensBuffer)}).as<std::int32_t>();
+  device_logits_ = buffers_->view({logits}).data;
+  if (buffers_->is_on_gpu()) fetched_logits_.resize(buffers[logits].spec.elements());
+  logits_ = buffers_->is_on_gpu() ? fetched_logits_.data()
+                                  : reinterpret_cast<const float*>(device_logits_);
+  tokens_ = buffers_->view({largest.workload.find(kTokensBuffer)}).data;
   steps_.reserve(planned.size());
-  for (PlannedStep& step : planned) steps_.emplace_back(std::move(step), *buffers_, device, simd);
+  for (PlannedStep& step : planned) steps_.emplace_back(std::move(step), *buffers_, simd);
 }
 
 void Sequence::find_rings(const Workload& workload) {
@@ -58,7 +61,7 @@ void Sequence::prefill(std::span<const std::int32_t> prompt, const Progress& pro
   const Count size = std::ssize(prompt);
   if (setup_.prompt_logits) {
     const Count bytes = product(size, vocabulary_, sizeof(float));
-    if (bytes > device_.available_bytes()) {
+    if (!buffers_->is_on_gpu() && bytes > device_.available_bytes()) {
       reject("the prompt's logits take {}, which does not fit in memory beside the model",
              format_bytes(bytes));
     }
@@ -69,7 +72,7 @@ void Sequence::prefill(std::span<const std::int32_t> prompt, const Progress& pro
     progress("running the prompt", static_cast<double>(at) / static_cast<double>(size));
     const Count tokens = std::min(setup_.prompt_chunk, size - at);
     if (!step || tokens < setup_.prompt_chunk)
-      step.emplace(setup_.builder({tokens, setup_.prompt_logits, true}), *buffers_, device_, simd_);
+      step.emplace(setup_.builder({tokens, setup_.prompt_logits, true}), *buffers_, simd_);
     run(*step, prompt.subspan(at, tokens), setup_.prompt_logits);
     merge(tokens);
     if (setup_.prompt_logits)
@@ -90,11 +93,14 @@ void Sequence::run(Step& step, std::span<const std::int32_t> tokens, bool all_lo
              ring.held.capacity(), rows, ring.held.size());
     }
   }
-  std::copy(tokens.begin(), tokens.end(), tokens_);
+  device_.write(std::as_bytes(tokens), tokens_);
   step.seek(length_ + pending_);
   step.run();
   pending_ = rows;
   logit_rows_ = all_logits ? std::ssize(tokens) : 1;
+  if (buffers_->is_on_gpu())
+    device_.read(device_logits_, std::as_writable_bytes(
+                                     std::span(fetched_logits_).first(logit_rows_ * vocabulary_)));
 }
 
 void Sequence::merge(Count rows) {

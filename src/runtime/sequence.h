@@ -35,12 +35,13 @@ struct SequenceSetup {
 class Sequence {
  public:
   // Checks that the memory is there, then loads the weights.
-  Sequence(SequenceSetup setup, CpuDevice& device, const SimdKernels& simd,
-           const Progress& progress);
+  Sequence(SequenceSetup setup, Device& device, const SimdKernels& simd, const Progress& progress);
 
   Count vocabulary() const { return vocabulary_; }
   Count length() const { return length_; }  // without the pending rows
-  Count cache_bytes() const { return buffer_bytes(buffers_->buffers()).kv_cache; }
+  Count cache_bytes() const {
+    return buffer_bytes(buffers_->buffers(), device_.description()).kv_cache;
+  }
 
   // Runs and merges `prompt`.
   void prefill(std::span<const std::int32_t> prompt, const Progress& progress);
@@ -68,12 +69,14 @@ class Sequence {
   void run(Step& step, std::span<const std::int32_t> tokens, bool all_logits);
 
   SequenceSetup setup_;
-  CpuDevice& device_;
+  Device& device_;
   const SimdKernels& simd_;
   std::optional<BufferSet> buffers_;
   std::vector<Step> steps_;  // for 1, 2, ... rows
   std::vector<Ring> rings_;
-  std::int32_t* tokens_ = nullptr;
+  std::byte* tokens_ = nullptr;
+  const std::byte* device_logits_ = nullptr;
+  std::vector<float> fetched_logits_;  // from a GPU
   const float* logits_ = nullptr;
   Count vocabulary_ = 0;
   Count length_ = 0;

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "kernels/gpu/launch.h"
 #include "ops/spec.h"
 
 namespace rooftree {
@@ -31,7 +32,7 @@ PlannedStep plan_step(Workload workload, const DeviceDescription& device,
   std::set<std::string> settings_used;
   for (const Call& call : step.workload.calls) {
     KernelChoice own;
-    for (const std::string& kernel : kernels_of(call.op)) {
+    for (const std::string& kernel : kernels_of(call.op, device)) {
       if (kernel == choice.kernel) own.kernel = kernel;
     }
     kernel_used = kernel_used || !own.kernel.empty();
@@ -60,7 +61,7 @@ PlannedStep plan_step(const Op& op, const DeviceDescription& device, const Kerne
 }
 
 void require_memory(const PlannedStep& step, const Device& device) {
-  const BufferBytes bytes = buffer_bytes(step.workload.buffers);
+  const BufferBytes bytes = buffer_bytes(step.workload.buffers, device.description());
   const Count needed = sum(bytes.total(), step.scratch_extent());
   const Count available = device.available_bytes();
   if (needed <= available) return;
@@ -74,12 +75,12 @@ void require_memory(const PlannedStep& step, const Device& device) {
                                      : "");
 }
 
-Step::Step(PlannedStep planned, const BufferSet& buffers, CpuDevice& device,
-           const SimdKernels& simd)
+Step::Step(PlannedStep planned, const BufferSet& buffers, const SimdKernels& simd)
     : planned_(std::move(planned)),
       buffers_(buffers),
-      scratch_(device.allocate(planned_.scratch_extent())),
-      pool_(device.pool()),
+      scratch_(device().allocate(planned_.scratch_extent())),
+      cpu_(dynamic_cast<CpuDevice*>(&device())),
+      gpu_(dynamic_cast<GpuDevice*>(&device())),
       simd_(simd) {
   for (const Call& call : calls()) {
     std::vector<View>& views = views_.emplace_back();
@@ -88,7 +89,10 @@ Step::Step(PlannedStep planned, const BufferSet& buffers, CpuDevice& device,
 }
 
 void Step::run_call(std::size_t call, StageClock* clock) const {
-  plan(call).run({calls()[call].op, plan(call), views_[call], scratch_.get(), pool_, simd_, clock});
+  const Op& op = calls()[call].op;
+  if (gpu_ != nullptr)
+    return plan(call).enqueue({op, plan(call), views_[call], scratch_.get(), *gpu_, clock});
+  plan(call).run({op, plan(call), views_[call], scratch_.get(), cpu_->pool(), simd_, clock});
 }
 
 void Step::run() const {
@@ -102,8 +106,10 @@ void Step::seek(Count position) {
 void Step::rotate() {
   if (buffers_.replicas() == 1) return;
   const Count next = replica_ + 1 == buffers_.replicas() ? 0 : replica_ + 1;
-  for (std::vector<View>& views : views_) {
-    for (View& view : views) view.data += (next - replica_) * buffers_.replica_bytes();
+  for (std::size_t call = 0; call < views_.size(); ++call) {
+    for (std::size_t i = 0; i < views_[call].size(); ++i)
+      views_[call][i].data +=
+          (next - replica_) * buffers_.replica_stride(calls()[call].bindings[i].buffer);
   }
   replica_ = next;
 }

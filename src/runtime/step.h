@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "device/cpu/cpu_device.h"
+#include "kernels/cpu/launch.h"
 #include "runtime/buffers.h"
 
 namespace rooftree {
@@ -28,12 +29,17 @@ PlannedStep plan_step(const Op& op, const DeviceDescription& device,
 // Throws InputError, with the sizes, if `device` lacks the memory for the step.
 void require_memory(const PlannedStep& step, const Device& device);
 
-// A planned step bound to memory. Running it allocates nothing.
+// A planned step bound to memory. On the CPU, running it allocates nothing. On a GPU it only
+// launches the work.
 class Step {
  public:
-  // `buffers` may come from a larger step of the same model, and outlives this.
-  Step(PlannedStep planned, const BufferSet& buffers, CpuDevice& device, const SimdKernels& simd);
+  // `buffers` may come from a larger step of the same model, and outlives this. A GPU ignores
+  // `simd`.
+  Step(PlannedStep planned, const BufferSet& buffers, const SimdKernels& simd);
 
+  const BufferSet& buffers() const { return buffers_; }
+  Device& device() const { return buffers_.device(); }
+  Count replica() const { return replica_; }
   const std::vector<Call>& calls() const { return planned_.workload.calls; }
   const Plan& plan(std::size_t call) const { return planned_.plans[call]; }
   std::span<const View> views(std::size_t call) const { return views_[call]; }
@@ -53,7 +59,8 @@ class Step {
   const BufferSet& buffers_;
   Count replica_ = 0;
   Allocation scratch_;
-  ThreadPool& pool_;
+  CpuDevice* cpu_;  // one of these two is null
+  GpuDevice* gpu_;
   const SimdKernels& simd_;
 };
 

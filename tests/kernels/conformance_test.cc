@@ -1,17 +1,17 @@
-// Every kernel x case x instruction set against the float64 reference. A new kernel joins by
-// itself.
+// Every kernel x case x device x instruction set against the float64 reference. A new kernel joins
+// by itself.
 #include <random>
 
-#include "kernels/each_isa.h"
+#include "kernels/each_target.h"
 #include "support/kernel_types.h"
 
 namespace rooftree {
 namespace {
 
-class Conformance : public EachIsa {
+class Conformance : public EachTarget {
  protected:
   void check(const std::string& spec, const KernelChoice& choice) {
-    SingleCall call(spec, device_, kernels(), choice);
+    SingleCall call(spec, device(), kernels(), choice);
     const CallCheck result = call.verify();
     EXPECT_TRUE(result.verification.passed)
         << spec << " on " << choice.kernel << ": error is "
@@ -21,8 +21,9 @@ class Conformance : public EachIsa {
 
   void check_every_kernel(const std::string& spec) {
     int ran = 0;
-    for (const std::string& kernel : kernels_of(parse_op(spec))) {
-      if (std::holds_alternative<Refusal>(plan_op(parse_op(spec), device_.description(), {kernel})))
+    for (const std::string& kernel : kernels_of(parse_op(spec), device().description())) {
+      if (std::holds_alternative<Refusal>(
+              plan_op(parse_op(spec), device().description(), {kernel})))
         continue;
       check(spec, {kernel});
       ++ran;
@@ -33,10 +34,8 @@ class Conformance : public EachIsa {
   Count draw(Count low, Count high) {
     return low + static_cast<Count>(random_() % (high - low + 1));
   }
-  CpuDevice& device() { return device_; }
 
  private:
-  CpuDevice device_{2};
   std::mt19937 random_{7};
 };
 
@@ -52,7 +51,9 @@ TEST_P(Conformance, ProductsAtTileEdges) {
     }
     check_every_kernel(fmt::format("matmul m=2 n=40 k=256 batch=3 bias=1 weights={}", type));
     check(fmt::format("matmul m=30 n=70 k=768 bias=1 weights={}", type),
-          {"tiled", {{"row_block", 12}, {"depth_block", 256}}});
+          {"tiled", on_cpu() ? Tuning{{"row_block", 12}, {"depth_block", 256}} : Tuning()});
+    check_every_kernel(fmt::format("matmul m={} n=65 k=1280 weights={}", on_cpu() ? 1 : 65, type));
+    check_every_kernel(fmt::format("matmul m=5 n=17 k=2304 weights={}", type));
   }
 }
 
@@ -79,7 +80,7 @@ TEST_P(Conformance, QuantizedProductsAreExactOnTheGrid) {
         // The first row is all 127, the most that the 16-bit sums ever hold.
         x[i] = static_cast<float>(i < 512 || i % 32 == 5 ? 127 : draw(-127, 127));
       }
-      call.step().run();
+      call.run();
       for (Count index = 0; index < Count{m} * 35; ++index) {
         const std::vector<float> w = call.row(Matmul::kWeights, index % 35);
         double exact = 0;
@@ -98,7 +99,7 @@ TEST_P(Conformance, ZeroAndNanActivationsSurviveRounding) {
   SingleCall call("matmul m=2 n=3 k=64 weights=q4_0", device(), kernels());
   std::fill_n(call.values(Matmul::kX).begin(), 64, 0.F);
   call.values(Matmul::kX)[70] = NAN;
-  call.step().run();
+  call.run();
   EXPECT_EQ(call.row(Matmul::kY, 0), std::vector<float>(3, 0.F));
   EXPECT_TRUE(std::isnan(call.row(Matmul::kY, 1)[2]));
 }
@@ -220,6 +221,7 @@ TEST_P(Conformance, RowOperatorsInEveryType) {
       check_every_kernel(
           fmt::format("rope tokens=3 heads=2 head_dim=70 offset=900 {} dtype={}", form, dtype));
     for (const char* weights : {"affine2_g32", "affine4_g128", "affine8_g64"}) {
+      if (!on_cpu()) break;
       for (const char* op : {"quantize", "dequantize"})
         check_every_kernel(
             fmt::format("{} rows=5 cols=384 weights={} dtype={}", op, weights, dtype));
@@ -231,16 +233,11 @@ TEST_P(Conformance, RowOperatorsInEveryType) {
   }
 }
 
-TEST_P(Conformance, RowsThatBypassTheCache) {
-  DeviceDescription small = device().description();
-  small.caches = {{"L1", 64, 64}};
-  for (const char* spec :
-       {"rms_norm rows=9 cols=72", "layer_norm rows=9 cols=64", "softmax rows=9 cols=72",
-        "add_rms_norm rows=9 cols=64", "swiglu rows=9 cols=72", "rope tokens=9 heads=2 head_dim=72",
-        "rope tokens=9 heads=2 head_dim=64 pairs=neighbours"}) {
-    SingleCall call(plan_step(parse_op(spec), small), device(), kernels());
-    EXPECT_EQ(call.step().plan(0).settings.size(), 1U);
-    EXPECT_TRUE(call.verify().verification.passed) << spec;
+TEST_P(Conformance, AttentionOfAnyTile) {
+  for (const Count tile : {1, 8, 32}) {
+    const Tuning tuning{{on_cpu() ? "query_tile" : "tile_tokens", tile}};
+    check("attention tokens=75 queries=9 q_heads=5 kv_heads=1 head_dim=96 window=41 kv=q8_0",
+          {"tiled", tuning});
   }
 }
 
@@ -262,7 +259,7 @@ TEST_P(Conformance, SwigluOverTheWholeRangeOfGates) {
   EXPECT_TRUE(call.verify().verification.passed);
 }
 
-RUN_ON_EACH_ISA(Conformance);
+RUN_ON_EACH_TARGET(Conformance);
 
 }  // namespace
 }  // namespace rooftree

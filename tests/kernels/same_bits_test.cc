@@ -1,11 +1,13 @@
 #include "base/half.h"
 #include "kernels/each_isa.h"
+#include "kernels/each_target.h"
 #include "support/kernel_types.h"
 
 namespace rooftree {
 namespace {
 
 class SameBits : public EachIsa {};
+class RowsAlone : public EachTarget {};
 
 TEST_P(SameBits, OnAnyThreadCount) {
   const std::vector<std::pair<std::string, int>> cases{
@@ -85,16 +87,32 @@ TEST_P(SameBits, ForAnAddAndANormTogetherOrApart) {
   EXPECT_EQ(both.row(AddRmsNorm::kY, 0), norm.row(RmsNorm::kY, 0));
 }
 
-TEST_P(SameBits, ForAQueryAloneOrAmongEight) {
-  CpuDevice device(2);
+TEST_P(RowsAlone, HaveTheBitsThatTheyHaveInAProductOfEight) {
+  for (const char* type : kWeightTypes) {
+    const auto spec = [&](int m) {
+      return fmt::format("matmul m={} n=20 k=1280 weights={}", m, type);
+    };
+    SingleCall together(spec(8), device(), kernels());
+    const auto all = together.bits_after_run(Matmul::kY);
+    SingleCall alone(spec(1), device(), kernels());
+    for (const Count row : {0, 3, 7}) {
+      std::copy_n(&together.values(Matmul::kX)[row * 1280], 1280, alone.values(Matmul::kX).begin());
+      const auto one = alone.bits_after_run(Matmul::kY);
+      EXPECT_TRUE(std::equal(one.begin(), one.end(), all.begin() + row * 20))
+          << type << ", row " << row;
+    }
+  }
+}
+
+TEST_P(RowsAlone, HaveTheBitsThatTheyHaveAmongEightQueries) {
   constexpr Count kWidth = Count{6} * 40;
   // The queries straddle a block, a stripe, or the start of the window.
   for (const auto& [tokens, window] : {std::pair(68, 0), {1027, 0}, {1100, 585}, {9, 3}}) {
     const auto spec = fmt::format("attention tokens={} q_heads=6 kv_heads=2 head_dim=40 window={}",
                                   tokens, window);
-    SingleCall together(spec + " queries=8", device, kernels());
+    SingleCall together(spec + " queries=8", device(), kernels());
     const auto all = together.bits_after_run(Attention::kOut);
-    SingleCall alone(spec, device, kernels());
+    SingleCall alone(spec, device(), kernels());
     for (Count query = 0; query < 8; ++query) {
       std::copy_n(&together.values(Attention::kQ)[query * kWidth], kWidth,
                   alone.values(Attention::kQ).begin());
@@ -103,6 +121,23 @@ TEST_P(SameBits, ForAQueryAloneOrAmongEight) {
       EXPECT_TRUE(std::equal(one.begin(), one.end(), all.begin() + query * kWidth))
           << spec << ", query " << query;
     }
+  }
+}
+
+TEST_P(SameBits, WhenRowsBypassTheCache) {
+  CpuDevice device(2);
+  DeviceDescription small = device.description();
+  small.caches = {{"L1", 64, 64}};
+  for (const char* spec :
+       {"rms_norm rows=9 cols=72", "layer_norm rows=9 cols=64", "softmax rows=9 cols=72",
+        "add_rms_norm rows=9 cols=64", "swiglu rows=9 cols=72", "rope tokens=9 heads=2 head_dim=72",
+        "rope tokens=9 heads=2 head_dim=64 pairs=neighbours"}) {
+    SingleCall call(plan_step(parse_op(spec), small), device, kernels());
+    EXPECT_EQ(call.step().plan(0).settings.size(), 1U);
+    EXPECT_TRUE(call.verify().verification.passed) << spec;
+    const int last = static_cast<int>(call.step().views(0).size()) - 1;
+    EXPECT_EQ(call.bits_after_run(last), SingleCall(spec, device, kernels()).bits_after_run(last))
+        << spec;
   }
 }
 
@@ -124,6 +159,7 @@ TEST_P(SameBits, AsScalarRoundingWhenStoringKeys) {
 }
 
 RUN_ON_EACH_ISA(SameBits);
+RUN_ON_EACH_TARGET(RowsAlone);
 
 }  // namespace
 }  // namespace rooftree

@@ -53,6 +53,18 @@ def test_f32_logits_and_32_greedy_tokens(folder, float_gguf, model, prompts, ind
         assert tokens == expected_tokens
 
 
+@pytest.mark.parametrize(("weights", "limit"), [("f32", 1e-4), ("bf16", 1e-4), ("q8_0", 0.05)])
+def test_opencl_agrees_with_the_cpu(folder, prompts, weights, limit):
+    # Against quantized weights the CPU alone rounds its activations to 8 bits.
+    options = ["--weights", weights, "--kv=f32"]
+    expected, expected_tokens = generate(folder, prompts[0], *options, count=16)
+    logits, tokens = generate(folder, prompts[0], *options, "--device=opencl:0", count=16)
+    error = relative_error(logits, expected)
+    print(f"\n{weights} on OpenCL: relative error {error:.1e}", end="")
+    assert error < limit
+    assert tokens == expected_tokens or weights == "q8_0"
+
+
 @pytest.mark.parametrize("weights", ["bf16", "q4_0"])
 def test_drafts_change_no_token(folder, prompts, weights):
     ids = ",".join(map(str, prompts[1]))

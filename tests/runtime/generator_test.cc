@@ -171,10 +171,10 @@ std::vector<float> last_logits(const std::vector<std::int32_t>& ids, Count batch
                                        {.batch = batch, .tokens = tokens, .capacity = tokens})
                                 .workload;
   BufferSet buffers(device, workload.buffers);
-  fill_buffers(buffers, device.pool(), {});
+  fill_buffers(buffers);
   std::copy(ids.begin(), ids.end(),
             buffers.view({workload.find(kTokensBuffer)}).as<std::int32_t>());
-  Step(plan_step(workload, device.description()), buffers, device, best_kernels()).run();
+  Step(plan_step(workload, device.description()), buffers, best_kernels()).run();
   const float* logits = buffers.view({workload.find(kLogitsBuffer)}).as<float>();
   return {logits, logits + batch * kSmallVocabulary};
 }

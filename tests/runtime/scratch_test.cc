@@ -12,10 +12,10 @@ namespace {
 // What is wrong with a plan's use of memory; empty if nothing is.
 std::string audit(const PlannedStep& planned, CpuDevice& device) {
   BufferSet buffers(device, planned.workload.buffers);
-  fill_buffers(buffers, device.pool(), {});
+  fill_buffers(buffers);
   const Count operands = device.active();
   device.reset_peak();
-  const Step step(planned, buffers, device, *available_instruction_sets().front().kernels);
+  const Step step(planned, buffers, *available_instruction_sets().front().kernels);
   const CallCheck check = verify_call(step, 0, 1 << 16);
   const long before = heap_allocations();
   step.run();
@@ -56,7 +56,7 @@ TEST(Scratch, EveryKernelUsesWhatItBooks) {
         "combine rows=9 cols=99 top_k=2",
         "kv_store tokens=9 kv_heads=2 head_dim=64 kv=q8_0",
         "embedding tokens=9 vocabulary=99 cols=256 weights=q5_K"}) {
-    for (const std::string& kernel : kernels_of(parse_op(spec))) {
+    for (const std::string& kernel : kernels_of(parse_op(spec), device.description())) {
       if (std::holds_alternative<Refusal>(plan_op(parse_op(spec), device.description(), {kernel})))
         continue;
       EXPECT_EQ(audit(planned(spec, {kernel}, device), device), "") << spec << " on " << kernel;

@@ -13,6 +13,7 @@ import referencing
 ROOT = Path(__file__).resolve().parents[2]
 DATA = ROOT / "tests/data"
 PROGRAM = os.environ.get("ROOFTREE", str(ROOT / "build/rooftree"))
+BUILD = Path(PROGRAM).parent
 SANITIZED = bool(os.environ.get("ROOFTREE_SANITIZE"))
 # For runs whose floor does not matter: nothing is probed, and one repeat is timed.
 QUICK = ["--machine", DATA / "roofs-1.json", "--repeats", 1]

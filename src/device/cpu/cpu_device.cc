@@ -52,4 +52,23 @@ Count CpuDevice::available_bytes() const {
   return bytes;
 }
 
+void CpuDevice::read(const std::byte* from, std::span<std::byte> to) {
+  std::copy_n(from, to.size(), to.data());
+}
+
+void CpuDevice::write(std::span<const std::byte> from, std::byte* to) {
+  std::copy(from.begin(), from.end(), to);
+}
+
+void CpuDevice::copy(const std::byte* from, std::byte* to, Count bytes) {
+  std::copy_n(from, bytes, to);
+}
+
+std::vector<double> CpuDevice::take_intervals() {
+  std::vector<double> seconds;
+  for (std::size_t i = 1; i < marks_.size(); ++i) seconds.push_back(marks_[i] - marks_[i - 1]);
+  marks_.clear();
+  return seconds;
+}
+
 }  // namespace rooftree

@@ -17,6 +17,11 @@ class CpuDevice final : public Device {
   // On huge pages where the system allows.
   Allocation allocate(Count bytes) override;
   Count available_bytes() const override;
+  void read(const std::byte* from, std::span<std::byte> to) override;
+  void write(std::span<const std::byte> from, std::byte* to) override;
+  void copy(const std::byte* from, std::byte* to, Count bytes) override;
+  void mark() override { marks_.push_back(clock_.seconds()); }
+  std::vector<double> take_intervals() override;
 
   ThreadPool& pool() { return pool_; }
   const std::vector<int>& cpus() const { return placement_.cpus; }
@@ -24,6 +29,8 @@ class CpuDevice final : public Device {
  private:
   ThreadPool pool_;
   Placement placement_;
+  Stopwatch clock_;
+  std::vector<double> marks_;
 };
 
 }  // namespace rooftree

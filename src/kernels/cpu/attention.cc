@@ -113,16 +113,8 @@ PlanResult plan_split_kv(const Op& any, const DeviceDescription& device, const T
   if (op.queries > kFewRows) {
     return Refusal{fmt::format("split_kv takes up to {} queries, not {}", kFewRows, op.queries)};
   }
-  const Count partitions = tuned(tuning, "partitions", default_partitions(op, device));
-  const Count state_bytes = product(op.batch, op.queries, op.q_heads, partitions, sizeof(float));
-  Plan plan{.kernel = {}, .run = run_split_kv};
-  plan.settings = {{"partitions", partitions}};
-  plan.book("maximum", state_bytes);
-  plan.book("denominator", state_bytes);
-  plan.book("numerator", product(state_bytes, op.value_dim));
-  const Count out_bytes = op.operands()[Attention::kOut].bytes;
-  plan.stages = {{"attend", sum(cost_of(any).bytes - out_bytes, plan.scratch_bytes())},
-                 {"merge", sum(plan.scratch_bytes(), out_bytes)}};
+  Plan plan = split_kv_plan(op, tuned(tuning, "partitions", default_partitions(op, device)));
+  plan.run = run_split_kv;
   book_rows(op, op.queries, op.head_dim, device.threads, plan);
   return plan;
 }

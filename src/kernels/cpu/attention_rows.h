@@ -14,12 +14,6 @@ namespace rooftree::cpu {
 // Query heads that go through a block of keys together.
 inline constexpr Count kRowsAtOnce = 96;
 
-inline std::optional<Refusal> refuse_attention(const Attention& op, const Tuning& tuning) {
-  if (op.latent) return Refusal{"no kernel takes latent=1"};
-  if (auto refusal = refuse_partitions(tuning)) return refusal;
-  return refuse_types(op);
-}
-
 // With 16-bit activations, the last region holds `width` floats for each row that a thread has
 // open.
 inline void book_rows(const Attention& op, Count queries, Count width, int threads, Plan& plan) {

@@ -2,42 +2,13 @@
 
 #include <cstddef>
 #include <span>
-#include <utility>
 
 #include "device/cpu/thread_pool.h"
-#include "device/device.h"
 #include "kernels/cpu/simd_kernels.h"
 #include "kernels/plan.h"
+#include "kernels/view.h"
 
 namespace rooftree {
-
-// An operand in memory, laid out as its role requires (panels.h, kv_layout.h, or plain rows).
-struct View {
-  std::byte* data = nullptr;
-  Count width = 0;  // as in Binding
-  Count stride = 0;
-  Count capacity = 0;       // positions per slab of keys or values
-  Count element_bytes = 4;  // of plain rows
-
-  template <class T>
-  T* as() const {
-    return reinterpret_cast<T*>(data);
-  }
-  std::byte* at(Count index, Count cols) const {
-    const Count element = index * cols;
-    return data +
-           element_bytes * (width == 0 ? element : element / width * stride + element % width);
-  }
-  float* row(Count index, Count cols) const { return reinterpret_cast<float*>(at(index, cols)); }
-  // From one row to the next, for a view that breaks at every row or never.
-  Count row_stride(Count cols) const { return width == 0 ? cols : stride; }
-};
-
-// Adds up the time of each of a plan's stages.
-struct StageClock {
-  std::vector<double> seconds;
-  Stopwatch since_last = {};
-};
 
 // Everything that one run of a kernel gets.
 struct Launch {
@@ -58,7 +29,7 @@ struct Launch {
     return region<std::byte>(index) + plan.regions[index].bytes / pool.size() * thread;
   }
   void end_stage(int index) const {
-    if (clock != nullptr) clock->seconds[index] += std::exchange(clock->since_last, {}).seconds();
+    if (clock != nullptr) clock->end(index);
   }
   Count setting(int index) const { return plan.settings[index].value; }
 

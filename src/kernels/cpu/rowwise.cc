@@ -279,15 +279,7 @@ std::optional<Refusal> refuse_form(const Op& op) {
   if (const auto* rope = std::get_if<Rope>(&op); rope != nullptr && rope->turned() > kMaxRopeDim)
     return Refusal{
         fmt::format("head_dim={} is above the kernel's limit of {}", rope->turned(), kMaxRopeDim)};
-  if (const auto* store = std::get_if<KvStore>(&op); store != nullptr && store->value_dim == 0)
-    return Refusal{"no kernel takes value_dim=0"};
-  if (const auto* route = std::get_if<Route>(&op)) {
-    if (route->bias && !route->bias_scales) return Refusal{"no kernel adds a bias to the scores"};
-    if (route->experts > kChunk)
-      return Refusal{
-          fmt::format("experts={} is above the kernel's limit of {}", route->experts, kChunk)};
-  }
-  return refuse_types(op);
+  return refuse_row_form(op, kChunk);
 }
 
 }  // namespace

@@ -1,7 +1,5 @@
 // A product whose depth is cut into partitions, so that a small result still makes many tasks.
 
-#include <bit>
-
 #include "kernels/cpu/planners.h"
 #include "kernels/cpu/product.h"
 #include "kernels/cpu/sum_rows.h"
@@ -58,26 +56,13 @@ void run_split_k(const Launch& launch) {
   }
 }
 
-Count partitions_of(const Matmul& op, const Tuning& tuning) {
-  constexpr Count kTile = 32;
-  const Count tiles = product(ceil_div(op.m, kTile), ceil_div(op.n, kTile));
-  if (is_float(op.weights)) {
-    const auto wanted = static_cast<std::uint64_t>(std::clamp<Count>(op.k / 16 / tiles, 2, 32));
-    return tuned(tuning, "partitions", static_cast<Count>(std::bit_ceil(wanted)));
-  }
-  const Count blocks = op.k / block_format(op.weights).values;
-  Count partitions = std::min(blocks, tuned(tuning, "partitions", std::max<Count>(1, 512 / tiles)));
-  while (blocks % partitions != 0) --partitions;
-  return partitions;
-}
-
 }  // namespace
 
 PlanResult plan_split_k(const Op& any, const DeviceDescription& device, const Tuning& tuning) {
   const auto& op = std::get<Matmul>(any);
   if (auto refusal = refuse_types(any)) return *refusal;
   if (auto refusal = refuse_partitions(tuning)) return *refusal;
-  const Count partitions = partitions_of(op, tuning);
+  const Count partitions = split_k_partitions(op, tuning);
   const Count rows = op.m > kFewRows ? kGroupRows : op.m;
   const Count slice_bytes =
       prepared_bytes(op.weights, rows, std::min(kSliceDepth, ceil_div(op.k, partitions)));

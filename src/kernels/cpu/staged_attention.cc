@@ -10,8 +10,6 @@ enum RegionIndex { kScores, kPartials };
 enum SettingIndex { kPartitions, kValueTile };
 enum StageIndex { kScore, kNormalize, kValues, kReduce };
 
-Count live_tokens(const Attention& op) { return op.visible(op.queries - 1).size(); }
-
 float* scores_of(const Launch& launch, Count row) {
   return launch.region<float>(kScores) + row * live_tokens(std::get<Attention>(launch.op));
 }
@@ -83,31 +81,6 @@ void run_staged(const Launch& launch) {
 
 }  // namespace
 
-Plan staged_plan(const Attention& op, Count partitions, Count value_tile) {
-  const Count rows = product(op.batch, op.queries, op.q_heads);
-  const Count scores = product(sizeof(float), rows, live_tokens(op));
-  const Count partials = product(sizeof(float), rows, partitions, op.value_dim);
-  const std::vector<Operand> operands = op.operands();
-  Plan plan{.kernel = "staged", .run = run_staged};
-  plan.settings = {{"partitions", partitions}, {"value_tile", value_tile}};
-  plan.book("scores", scores);
-  plan.book("partials", partials);
-  // Normalizing reads for the maximum, rewrites as exponentials, and rewrites as shares.
-  plan.stages = {
-      Stage::of("score", {{"query_read", operands[Attention::kQ].bytes},
-                          {"key_cache_read", operands[Attention::kKeys].bytes},
-                          {"raw_score_write", scores}}),
-      Stage::of("normalize", {{"normalize_score_io", product(5, scores)},
-                              {"sink_read", op.sinks ? operands[Attention::kSinks].bytes : 0}}),
-      Stage::of("values",
-                {{"value_score_read", product(ceil_div(op.value_dim, value_tile), scores)},
-                 {"value_cache_read", operands[Attention::kValues].bytes},
-                 {"value_partial_write", partials}}),
-      Stage::of("reduce", {{"value_partial_read", partials},
-                           {"output_write", operands[Attention::kOut].bytes}})};
-  return plan;
-}
-
 PlanResult plan_staged(const Op& any, const DeviceDescription& device, const Tuning& tuning) {
   const auto& op = std::get<Attention>(any);
   if (auto refusal = refuse_attention(op, tuning)) return *refusal;
@@ -116,6 +89,7 @@ PlanResult plan_staged(const Op& any, const DeviceDescription& device, const Tun
     return Refusal{fmt::format("value_tile={} is not a multiple of {}", tile, multiple)};
   Plan plan = staged_plan(op, tuned(tuning, "partitions", 16),
                           std::min(tile, round_up(op.value_dim, kKvRun)));
+  plan.run = run_staged;
   book_rows(op, op.queries, op.head_dim, device.threads, plan);
   return plan;
 }

@@ -1,0 +1,215 @@
+#include "base/subprocess.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <csignal>
+#include <cstring>
+#include <mutex>
+#include <thread>
+#include <utility>
+
+#include "base/error.h"
+#include "base/platform.h"
+#include "base/text.h"
+
+namespace rooftree {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr int kSliceMilliseconds = 100;
+constexpr std::size_t kMostOutput = 256 * kMiB;
+
+// The process groups to end if this process is told to.
+std::array<std::atomic<pid_t>, 64> running_groups;
+
+void end_groups(int signal) {
+  for (const std::atomic<pid_t>& group : running_groups) {
+    if (const pid_t id = group.load(); id > 0) kill(-id, SIGKILL);
+  }
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
+void end_groups_on_signals() {
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+    if (const auto before = std::signal(signal, end_groups); before != SIG_DFL)
+      std::signal(signal, before);
+  }
+}
+
+struct Pipe {
+  enum End { kRead, kWrite };
+  std::array<int, 2> ends{-1, -1};
+
+  Pipe() = default;
+  Pipe(const Pipe&) = delete;
+  Pipe& operator=(const Pipe&) = delete;
+  ~Pipe() {
+    shut(kRead);
+    shut(kWrite);
+  }
+  void open() {
+    if (pipe(ends.data()) != 0)
+      throw UnavailableError(fmt::format("cannot make a pipe: {}", std::strerror(errno)));
+    for (const int end : ends) fcntl(end, F_SETFD, FD_CLOEXEC);
+  }
+  void shut(End end) {
+    if (ends[end] >= 0) close(std::exchange(ends[end], -1));
+  }
+};
+
+class Child {
+ public:
+  explicit Child(const ProcessRequest& request) : request_(request), unsent_(request.input) {
+    start();
+    fcntl(input_.ends[Pipe::kWrite], F_SETFL, O_NONBLOCK);
+  }
+
+  ~Child() {
+    if (is_running() && request_.holds_input_open) {
+      input_.shut(Pipe::kWrite);
+      await(std::chrono::seconds(2));
+      if (is_running()) send(SIGTERM);
+      await(std::chrono::seconds(1));
+    }
+    if (is_running() || !request_.uses_terminal) send(SIGKILL);
+    if (!has_ended_) waitpid(id_, &status_, 0);
+    if (slot_ != nullptr) *slot_ = 0;
+  }
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+
+  bool is_running() {
+    has_ended_ = has_ended_ || waitpid(id_, &status_, WNOHANG) == id_;
+    return !has_ended_;
+  }
+  int status() const { return status_; }
+
+  // Sends and receives what is ready within that time. False if nothing was.
+  bool exchange(int milliseconds, ProcessResult& result) {
+    if (unsent_.empty() && !request_.holds_input_open) input_.shut(Pipe::kWrite);
+    std::array<pollfd, 3> waits{{{output_.ends[Pipe::kRead], POLLIN, 0},
+                                 {errors_.ends[Pipe::kRead], POLLIN, 0},
+                                 {unsent_.empty() ? -1 : input_.ends[Pipe::kWrite], POLLOUT, 0}}};
+    // With its outputs closed, a program is about to end.
+    if (waits[0].fd < 0 && waits[1].fd < 0) milliseconds = std::min(milliseconds, 1);
+    if (poll(waits.data(), waits.size(), milliseconds) <= 0) return false;
+    if (waits[0].revents != 0) receive(output_, result.output);
+    if (waits[1].revents != 0) receive(errors_, result.errors);
+    if (waits[2].revents != 0)
+      unsent_.remove_prefix(
+          std::max<ssize_t>(0, write(waits[2].fd, unsent_.data(), unsent_.size())));
+    return true;
+  }
+
+ private:
+  void start() {
+    std::vector<char*> words;
+    words.reserve(request_.command.size() + 1);
+    for (const std::string& word : request_.command)
+      words.push_back(const_cast<char*>(word.c_str()));
+    words.push_back(nullptr);
+    Pipe failure;
+    static std::mutex starting;  // no other child may inherit these pipes
+    const std::lock_guard lock(starting);
+    end_groups_on_signals();
+    for (Pipe* pipe : {&input_, &output_, &errors_, &failure}) pipe->open();
+    id_ = fork();
+    if (id_ == 0) become(words.data(), failure.ends[Pipe::kWrite]);
+    int error = id_ < 0 ? errno : 0;
+    // This side keeps the input's other end, so that writing to it raises no SIGPIPE.
+    for (Pipe* pipe : {&output_, &errors_, &failure}) pipe->shut(Pipe::kWrite);
+    if (id_ > 0 && read(failure.ends[Pipe::kRead], &error, sizeof error) > 0)
+      waitpid(id_, &status_, 0);
+    if (error != 0)
+      throw UnavailableError(
+          fmt::format("cannot run {}: {}", request_.command.front(), std::strerror(error)));
+    if (request_.uses_terminal) return;
+    const auto free = std::find(running_groups.begin(), running_groups.end(), 0);
+    if (free != running_groups.end()) *(slot_ = &*free) = id_;
+  }
+
+  [[noreturn]] void become(char* const* words, int failure) const {
+    if (!request_.uses_terminal) setpgid(0, 0);
+    // One that reads to the end of its input will see this process go, and can clean up.
+    if (!request_.holds_input_open) end_with_parent();
+    std::signal(SIGPIPE, SIG_DFL);
+    dup2(input_.ends[Pipe::kRead], STDIN_FILENO);
+    dup2(output_.ends[Pipe::kWrite], STDOUT_FILENO);
+    dup2(errors_.ends[Pipe::kWrite], STDERR_FILENO);
+    if (request_.folder.empty() || chdir(request_.folder.c_str()) == 0) execvp(words[0], words);
+    const int error = errno;
+    _exit(write(failure, &error, sizeof error) > 0 ? 127 : 126);
+  }
+
+  static void receive(Pipe& pipe, std::string& text) {
+    std::array<char, 4096> chunk{};
+    const ssize_t bytes = read(pipe.ends[Pipe::kRead], chunk.data(), chunk.size());
+    if (bytes == 0 || (bytes < 0 && errno != EINTR)) pipe.shut(Pipe::kRead);
+    if (bytes > 0 && text.size() < kMostOutput) text.append(chunk.data(), bytes);
+  }
+
+  void send(int signal) const { kill(request_.uses_terminal ? id_ : -id_, signal); }
+
+  void await(Clock::duration longest) {
+    const Clock::time_point end = Clock::now() + longest;
+    while (is_running() && Clock::now() < end)
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+
+  const ProcessRequest& request_;
+  std::string_view unsent_;
+  Pipe input_, output_, errors_;
+  pid_t id_ = -1;
+  int status_ = 0;
+  bool has_ended_ = false;
+  std::atomic<pid_t>* slot_ = nullptr;
+};
+
+}  // namespace
+
+std::string ProcessResult::describe() const {
+  if (ending == kExited) return fmt::format("exited with status {}", status);
+  if (ending == kSignalled) return fmt::format("crashed ({})", strsignal(status));
+  return "was stopped after " + format_seconds(seconds);
+}
+
+std::string ProcessResult::last_error() const {
+  constexpr std::string_view kOurs = "rooftree: ";
+  constexpr std::size_t kLongest = 600;
+  const std::string text = trimmed(errors);
+  const std::string line = text.substr(text.find_last_of("\r\n") + 1);
+  return shortened(line.starts_with(kOurs) ? line.substr(kOurs.size()) : line, kLongest);
+}
+
+ProcessResult run_process(const ProcessRequest& request) {
+  ProcessResult result;
+  const Clock::time_point start = Clock::now();
+  Child child(request);
+  for (bool is_running = true; is_running;) {
+    child.exchange(kSliceMilliseconds, result);
+    is_running = child.is_running();
+    result.seconds = std::chrono::duration<double>(Clock::now() - start).count();
+    const bool is_late = request.timeout_seconds > 0 && result.seconds > request.timeout_seconds;
+    if (is_running && (is_late || (request.watch && !request.watch(result)))) {
+      result.ending = is_late ? ProcessResult::kTimedOut : ProcessResult::kCancelled;
+      return result;
+    }
+  }
+  // What it left in the pipes. One of its own children may keep them open, or keep writing.
+  constexpr int kMostReads = 1024;
+  for (int reads = 0; reads < kMostReads && child.exchange(0, result);) ++reads;
+  const int status = child.status();
+  result.ending = WIFSIGNALED(status) ? ProcessResult::kSignalled : ProcessResult::kExited;
+  result.status = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status);
+  return result;
+}
+
+}  // namespace rooftree

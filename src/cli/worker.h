@@ -1,0 +1,16 @@
+#pragma once
+
+#include "cli/command.h"
+
+// The far side of --remote and --via. Each message is one line of JSON.
+//   worker: {"rooftree_worker": PROTOCOL, "version": "..."}
+//   caller: {"protocol": PROTOCOL, "arguments": [...], "input": "..."}, and keeps its side open
+//   worker: {} every two seconds, then {"status": N, "output": "...", "error": "..."}
+// The end of the worker's input stops the work.
+namespace rooftree::cli {
+
+inline constexpr int kWorkerProtocol = 1;
+
+ExitCode run_worker();
+
+}  // namespace rooftree::cli

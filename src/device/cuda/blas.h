@@ -1,0 +1,21 @@
+#pragma once
+
+#include "device/gpu_device.h"
+
+namespace rooftree::cuda {
+
+// cuBLAS, in the current context and on its default stream. Its failures are UnavailableErrors.
+class Blas {
+ public:
+  // Only loads the library: the first product makes its handle, which takes device memory.
+  Blas();
+  ~Blas();
+
+  void multiply(const BlasProduct& product);
+
+ private:
+  struct Loaded;
+  std::unique_ptr<Loaded> loaded_;
+};
+
+}  // namespace rooftree::cuda

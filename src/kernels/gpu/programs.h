@@ -1,0 +1,14 @@
+#pragma once
+
+#include "device/gpu_device.h"
+
+// The files of code/, as rooftree_gpu_program() joins and compiles them.
+namespace rooftree::gpu {
+
+const GpuProgram& rows_program();
+const GpuProgram& products_program();
+const GpuProgram& attention_program();
+const GpuProgram& probes_program();
+const GpuProgram& tensor_probes_program();  // for CUDA alone
+
+}  // namespace rooftree::gpu

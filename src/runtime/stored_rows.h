@@ -1,0 +1,36 @@
+#pragma once
+
+#include <variant>
+
+#include "kernels/cpu/kv_layout.h"
+#include "kernels/cpu/panels.h"
+#include "kernels/gpu/row_layout.h"
+
+namespace rooftree {
+
+inline bool has_own_layout(Role role) { return role == Role::kMatrix || is_cache(role); }
+
+// A matrix or a cache as one kind of device's kernels read it, in the host's memory.
+class StoredRows {
+ public:
+  // `spec` has every slab's rows: for a cache, its capacity.
+  StoredRows(Role role, const TensorSpec& spec, Count slabs, bool for_gpu);
+
+  Count bytes() const;
+  // `stored` is the row as files store it, and `values` the same as f32; a matrix needs only the
+  // first. What `base` points to began as zeros.
+  void write(const std::byte* stored, std::span<const float> values, Count row,
+             std::byte* base) const;
+  // Of a cache, `index` is a position.
+  void read(const std::byte* base, Count slab, Count index, std::span<float> values) const;
+
+ private:
+  Count gpu_offset(Count slab, Count index) const;
+
+  std::variant<gpu::RowLayout, cpu::PanelLayout, cpu::KvLayout> layout_;
+  Count slabs_;
+  Count slab_rows_;
+  Count gpu_slots_;
+};
+
+}  // namespace rooftree

@@ -1,0 +1,156 @@
+"""The CUDA host code and the CUDA form of the kernels, against the double of the driver."""
+
+import subprocess
+
+import pytest
+
+import numpy_decoder
+from devices import DOUBLE, compiled_kernels, needs_cuda, on_double
+from program import QUICK, document, generate, refusal, run, warning_codes, worst_relative_error
+from tiny_models import seeded_prompt, tiny_model, write_folder
+
+pytestmark = needs_cuda
+CUDA = ["--device", "cuda:0"]
+ATTENTION = ["attention", "tokens=300", "q_heads=8", "kv_heads=2", "head_dim=64"]
+DENSE = ["matmul", "m=20", "n=24", "k=40", "weights=bf16", "bias=1"]
+LAUNCH_SECONDS = 2.5e-3
+
+
+def bench(spec, *options, **settings):
+    return document("bench", *spec, *CUDA, "--hot", *QUICK, *options, env=on_double(**settings))
+
+
+@pytest.mark.parametrize("program", ["rows", "products", "attention", "probes"])
+def test_every_kernel_is_compiled_for_four_architectures_without_spills(program):
+    kernels = compiled_kernels(program)
+    names = {name for name, _ in kernels}
+    assert len(names) >= 10
+    assert kernels == {(name, f"sm_{sm}"): 0 for name in names for sm in (80, 89, 90, 120)}
+
+
+def test_the_list_names_cards_or_says_why_there_are_none():
+    listed = document("roofs", "--list", env=on_double(devices=2))["devices"]
+    assert [(d["id"], d["name"], d["instruction_sets"]) for d in listed[1:3]] == [
+        ("cuda:0", "Test double 0", ["sm_89"]),
+        ("cuda:1", "Test double 1", ["sm_89"]),
+    ]
+    for settings, reason in [
+        ({"devices": 0}, "has no device"),
+        ({"version": 11080}, "driver is for CUDA 11.8"),
+        ({"fail": "cuDriverGetVersion:1"}, "is a stub"),
+        ({"fail": "cuInit:1"}, "cuInit failed: a planted fault"),
+    ]:
+        missing = document("roofs", "--list", env=on_double(**settings))["unavailable"]
+        assert missing[0]["id"] == "cuda"
+        assert reason in missing[0]["reason"]
+    assert "has 1 device" in refusal("roofs", "--device=cuda:1", code=4, env=on_double())
+    assert "--threads" in refusal("roofs", *CUDA, "--threads=2", env=on_double())
+
+
+def test_launches_are_those_of_the_plan_and_are_timed_by_events(tmp_path):
+    log = tmp_path / "log"
+    report = bench(ATTENTION, log=log)
+    *launches, held = log.read_text().splitlines()
+    # 4 x 3 multiprocessors make 6 partitions of 2 KV heads; a tile is 64 x (64 + 64) x 2 bytes.
+    assert set(launches) == {"launch attend_f16_x4 12 128 16384", "launch merge_partitions 8 128 0"}
+    assert held == "held 0"
+    assert report["rows"][0]["verified"]
+    assert report["total"]["seconds"] == pytest.approx(2 * LAUNCH_SECONDS)
+    assert "gpu_untested" in warning_codes(report)
+    assert "compiled, not yet run on a GPU" in str(report["warnings"])
+
+
+def test_a_tile_above_48_kib_is_asked_for_and_one_above_the_limit_is_refused():
+    wide = ["attention", "tokens=70", "q_heads=1", "kv_heads=1", "head_dim=512"]
+    assert bench(wide, "--tune=tile_tokens=32")["rows"][0]["verified"]
+    too_large = ["bench", *wide, *CUDA, "--kernel=split_kv", "--tune=tile_tokens=64"]
+    assert "the device has 1024 and 101376" in refusal(*too_large, env=on_double())
+
+
+def test_dense_products_go_to_cublas_if_it_is_there(tmp_path):
+    row = bench(DENSE, log=tmp_path / "log")["rows"][0]
+    assert (row["kernel"], row["verified"]) == ("cublas", True)
+    assert row["scratch"]["regions"] == {"workspace": 4 << 20, "activations": 3 * 20 * 40 * 2}
+    assert "multiply 24 20 40" in (tmp_path / "log").read_text()
+
+    (tmp_path / "libcuda.so.1").symlink_to(DOUBLE / "libcuda.so.1")
+    empty = ["cc", "-shared", "-xc", "/dev/null", "-o", tmp_path / "libcublas.so.13"]
+    subprocess.run(empty, check=True)
+    environment = on_double() | {"LD_LIBRARY_PATH": str(tmp_path)}
+    report = document("bench", *DENSE, *CUDA, "--hot", *QUICK, env=environment)
+    assert (report["rows"][0]["kernel"], report["rows"][0]["verified"]) == ("tiled", True)
+    assert "no_cublas" in warning_codes(report)
+
+
+CALLS = """cuDeviceGetCount:1 cuDeviceGet:1 cuDevicePrimaryCtxRetain:1 cuCtxSetCurrent:1
+cuDeviceGetName:1 cuDeviceGetAttribute:3 cuMemGetInfo:2 cuMemsetD8:2 cuMemcpyHtoD:2 cuMemcpyDtoH:4
+cuMemcpyDtoD:1 cuModuleGetFunction:2 cuFuncSetAttribute:1 cuEventCreate:2 cuEventRecord:3
+cuEventSynchronize:1 cuEventElapsedTime:2 cublasCreate:1 cublasSetMathMode:1 cublasSetWorkspace:1
+cublasGemmEx:2""".split()
+
+
+@pytest.mark.parametrize(
+    ("call", "code", "message"),
+    [
+        *((call, 4, call.split(":")[0] + " failed") for call in CALLS),
+        ("cuLaunchKernel:2", 4, "launching merge_partitions failed"),
+        ("cuModuleLoadData:1", 4, "no code for sm_89"),
+        ("cuMemAlloc:3", 2, "the device refuses"),
+    ],
+)
+def test_a_failed_call_is_named_and_nothing_stays_held(tmp_path, call, code, message):
+    spec = DENSE if call.startswith("cublas") else ATTENTION
+    environment = on_double(fail=call, log=tmp_path / "log")
+    assert message in refusal("bench", *spec, *CUDA, *QUICK, code=code, env=environment)
+    assert (tmp_path / "log").read_text().splitlines()[-1] == "held 0"
+
+
+def rates(roofs):
+    return {roof["type"]: roof["flops_per_second"] for roof in roofs["compute"]}
+
+
+def test_roofs_follow_from_the_work_of_each_probe():
+    roofs = document("roofs", *CUDA, env=on_double(dry=1))
+    fma = 2 * (32 * 3 * 256) * (64 * 8 * 12) / LAUNCH_SECONDS  # threads x multiply-adds of each
+    dense = 2 * 8192**3 / LAUNCH_SECONDS
+    tensor = dict.fromkeys(["f16", "bf16", "tf32", "int8", "fp8"], dense)
+    assert rates(roofs) == pytest.approx({"f32": fma, "f64": fma, "f16_fma": 2 * fma} | tensor)
+    levels = {roof["level"]: roof["bytes_per_second"] for roof in roofs["memory"]}
+    assert levels == pytest.approx({"L2": 2**30 / LAUNCH_SECONDS, "DRAM": 2**31 / LAUNCH_SECONDS})
+    assert roofs["launch"][0]["seconds"] == pytest.approx(LAUNCH_SECONDS)
+    assert (roofs["kind"], roofs["gpu"]["architecture"]) == ("gpu", 89)
+    assert "fp8" in run("roofs", *CUDA, env=on_double(fail="cuLaunchKernel:1")).stdout  # kept
+
+
+def test_our_own_probe_stands_in_for_a_product_that_cublas_lacks():
+    roofs = document("roofs", *CUDA, env=on_double(dry=1, fail="cublasLtMatmul:1"))
+    mma = (32 * 3 * 8) * (512 * 12) * (2 * 16 * 8 * 32) / LAUNCH_SECONDS
+    assert rates(roofs)["fp8"] == pytest.approx(mma)
+    assert "unprobed_unit" in warning_codes(roofs)
+
+
+def test_a_card_without_tensor_cores_has_its_other_roofs():
+    found = rates(document("roofs", *CUDA, env=on_double(dry=1, architecture=61)))
+    assert set(found) == {"f32", "f64", "f16_fma", "f16"}
+    assert found["f16"] == found["f16_fma"]
+
+
+@pytest.mark.parametrize("family", ["mistral", "qwen2", "qwen3"])
+def test_logits(tmp_path, family, monkeypatch):
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(DOUBLE))
+    config, tensors = tiny_model(family)
+    prompt, folder = seeded_prompt(70), write_folder(tmp_path, config, tensors)
+    logits, tokens = generate(folder, prompt, "--kv=f32", *CUDA, count=4)
+    assert worst_relative_error(logits, numpy_decoder.logits(config, tensors, prompt)) < 1e-4
+    assert tokens == generate(folder, prompt, "--kv=f32", count=4)[1]
+
+
+def test_a_step_stays_on_the_device(tmp_path):
+    folder = write_folder(tmp_path / "model", *tiny_model())
+    for phase in ("decode", "prefill"):
+        step = ["profile", folder, *CUDA, "--phase", phase, "--context=20", "--weights=f16", *QUICK]
+        assert all(row["verified"] for row in document(*step, env=on_double())["rows"])
+    # Loading and verifying make under 200 copies, and one in each of these repeats would add 300.
+    decode = ["profile", folder, *CUDA, "--context=4", *QUICK, "--repeats=150"]
+    for copy in ("cuMemcpyHtoD", "cuMemcpyDtoH"):
+        run(*decode, env=on_double(fail=f"{copy}:200"))
