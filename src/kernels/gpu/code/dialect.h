@@ -127,10 +127,10 @@ FUNCTION void warp_reduce(const Group* /*g*/, float* values, u32 count, Reductio
 // What needs a real compiler for CUDA. The tests' stand-in for the driver has its own.
 #ifdef __CUDACC__
 
-// The bound allows 128 registers. Without its second part ptxas spills to reach fewer.
+// Without the bound's second part, ptxas spills registers to fit more groups.
 #define KERNEL(name, Args, threads, fixed_floats, call)                                            \
-  extern "C" __global__ __launch_bounds__(threads, 512 / threads) void name(const Slots s,         \
-                                                                            const Args args) {     \
+  extern "C" __global__ __launch_bounds__(threads, threads == 128 ? 3 : 2) void name(              \
+      const Slots s, const Args args) {                                                            \
     __shared__ __align__(16) float fixed[fixed_floats];                                            \
     extern __shared__ uint4 dynamic[];                                                             \
     const Group group = {{s.of[0], s.of[1], s.of[2], s.of[3], s.of[4], s.of[5], s.of[6], s.of[7]}, \
