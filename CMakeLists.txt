@@ -4,7 +4,8 @@ project(rooftree VERSION 0.1.0 LANGUAGES C CXX
 
 option(ROOFTREE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(ROOFTREE_HWLOC "Find cores and caches with hwloc" ON)
-option(ROOFTREE_DOWNLOADS "Download hf: models with libcurl" ON)
+option(ROOFTREE_OPENSSL "Hash files with OpenSSL, for receipts, the gate and downloads" ON)
+option(ROOFTREE_DOWNLOADS "Download hf: models with libcurl" ${ROOFTREE_OPENSSL})
 option(ROOFTREE_TRACES "Read gzip and PyTorch traces, with zlib and simdjson" ON)
 option(ROOFTREE_OPENCL "Run on OpenCL devices, if OpenCL's headers are found" ON)
 option(ROOFTREE_CUDA "Run on CUDA devices, if nvcc is found" ON)
@@ -43,5 +44,6 @@ add_subdirectory(src)
 
 if(ROOFTREE_TESTS)
   enable_testing()
+  add_subdirectory(examples)
   add_subdirectory(tests)
 endif()

@@ -1,6 +1,7 @@
 find_package(Threads REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 find_package(CLI11 2.1 REQUIRED)
+find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
 
 # Only Highway's headers are used: each instruction set is compiled with its own flags.
 find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
@@ -24,6 +25,9 @@ endif()
 
 if(ROOFTREE_DOWNLOADS)
   find_package(CURL 7.62 REQUIRED)
+endif()
+
+if(ROOFTREE_OPENSSL)
   find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 endif()
 

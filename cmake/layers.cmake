@@ -1,20 +1,24 @@
-# rooftree_layer(NAME [MODULE] [USES layer...] [EXCEPT regex]): the library of src/NAME, from the
+# rooftree_layer(NAME [MODULE|SHARED] [USES layer...] [EXCEPT regex]): the library of src/NAME, from the
 # sources in it. USES lists the layers that it may include, with those that they may;
 # scripts/check_includes.py reads these lists and holds the sources to them.
 function(rooftree_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "MODULE" "EXCEPT" "USES")
+  cmake_parse_arguments(PARSE_ARGV 1 layer "MODULE;SHARED" "EXCEPT" "USES")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cc)
   if(layer_EXCEPT)
     list(FILTER sources EXCLUDE REGEX "${layer_EXCEPT}")
   endif()
+  set(kind STATIC)
+  set(scope PUBLIC)
   if(layer_MODULE)
-    add_library(rooftree_${name} MODULE ${sources})
-  else()
-    add_library(rooftree_${name} STATIC ${sources})
+    set(kind MODULE)
+  elseif(layer_SHARED)
+    set(kind SHARED)
+    set(scope PRIVATE)
   endif()
-  target_include_directories(rooftree_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  add_library(rooftree_${name} ${kind} ${sources})
+  target_include_directories(rooftree_${name} ${scope} ${PROJECT_SOURCE_DIR}/src)
   list(TRANSFORM layer_USES PREPEND rooftree_)
-  target_link_libraries(rooftree_${name} PUBLIC ${layer_USES})
+  target_link_libraries(rooftree_${name} ${scope} ${layer_USES})
 endfunction()
 
 # rooftree_instruction_set(NAME flag...): the SIMD sources once more, in the namespace rooftree::NAME.

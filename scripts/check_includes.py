@@ -4,7 +4,7 @@ import re
 import sys
 from pathlib import Path
 
-LAYER = re.compile(r"^ *rooftree_layer\((\w+)(?: USES ([a-z ]+))?", re.MULTILINE)
+LAYER = re.compile(r"^ *rooftree_layer\((\w+)(?: SHARED)?(?: USES ([a-z ]+))?", re.MULTILINE)
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)')
 
 

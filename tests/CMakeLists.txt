@@ -58,6 +58,16 @@ if(ROOFTREE_CUDA)
 endif()
 
 rooftree_tests(unit_tests FOLDERS base ops device model analysis report measure USES model measure report)
+if(ROOFTREE_CUDA)
+  target_include_directories(unit_tests SYSTEM PRIVATE ${CUDA_INCLUDE_DIR}) # for cuda_occupancy.h
+endif()
+rooftree_tests(api_tests FOLDERS api USES api)
+add_test(NAME Example.library COMMAND library_user ${CMAKE_CURRENT_SOURCE_DIR}/data/roofs-1.json)
+
+add_library(faulty_plugin MODULE plugins/faulty.c)
+target_link_libraries(faulty_plugin PRIVATE rooftree::plugin m)
+rooftree_unsanitized(faulty_plugin)
+
 # A program of its own, because it replaces operator new.
 rooftree_tests(runtime_tests FOLDERS runtime USES model measure)
 

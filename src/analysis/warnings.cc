@@ -31,13 +31,16 @@ std::string likely_cause(const Assessment& assessment, const Floor& floor) {
 }
 
 void warn_about_rows(const Assessment& assessment, std::vector<Warning>& warnings) {
+  const bool has_failed_plugin =
+      std::any_of(warnings.begin(), warnings.end(),
+                  [](const Warning& one) { return one.code == "plugin_failed"; });
   bool lacks_compute_roof = false;
   std::vector<std::string> above;
   std::string cause;
   for (std::size_t index = 0; index < assessment.rows.size(); ++index) {
     const Row& row = assessment.profile.rows[index];
     const RowAssessment& judged = assessment.rows[index];
-    if (row.verification && !row.verification->passed) {
+    if (row.verification && !row.verification->passed && !has_failed_plugin) {
       const std::optional<double> error = row.verification->worst_error;
       warnings.push_back(
           {"not_verified",

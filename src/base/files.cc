@@ -162,6 +162,11 @@ void write_file(const fs::path& path, std::initializer_list<std::string_view> pa
     const Descriptor file(partial, O_WRONLY | O_CREAT | O_EXCL);
     write_parts(file, parts, path);
     if (fsync(file.number()) != 0) reject_errno(path, "write");
+    // A link cannot replace a file that came meanwhile. Not every file system has them.
+    if (!overwrite && link(partial.c_str(), target.c_str()) == 0) {
+      unlink(partial.c_str());
+      return;
+    }
     check_writable(path, overwrite);
     if (rename(partial.c_str(), target.c_str()) != 0) reject_errno(path, "write");
   } catch (...) {

@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -147,6 +149,39 @@ std::string first_few(const std::vector<std::string>& items) {
   for (std::size_t i = 0; i < std::min(kShown, items.size()); ++i)
     text += (i > 0 ? ", " : "") + shortened(items[i], kLongest);
   return items.size() > kShown ? fmt::format("{} and {} more", text, items.size() - kShown) : text;
+}
+
+std::string nearest_name(std::string_view name, const std::vector<std::string>& known) {
+  constexpr std::size_t kLongest = 100;
+  const std::string typed = lower_case(name.substr(0, kLongest));
+  std::size_t least = 1 + std::clamp<std::size_t>(typed.size() / 3, 1, 3);
+  std::string nearest;
+  for (const std::string& candidate : known) {
+    // Edits between their beginnings; a swap of neighbours is one.
+    const std::string other = lower_case(candidate.substr(0, kLongest));
+    std::vector edits(typed.size() + 1, std::vector<std::size_t>(other.size() + 1));
+    for (std::size_t i = 0; i <= typed.size(); ++i) {
+      for (std::size_t j = 0; j <= other.size(); ++j) {
+        edits[i][j] =
+            i == 0 || j == 0
+                ? i + j
+                : std::min({edits[i - 1][j] + 1, edits[i][j - 1] + 1,
+                            edits[i - 1][j - 1] + (typed[i - 1] != other[j - 1] ? 1 : 0)});
+        if (i > 1 && j > 1 && typed[i - 1] == other[j - 2] && typed[i - 2] == other[j - 1])
+          edits[i][j] = std::min(edits[i][j], edits[i - 2][j - 2] + 1);
+      }
+    }
+    if (edits.back().back() >= std::min(least, other.size())) continue;
+    least = edits.back().back();
+    nearest = candidate;
+  }
+  return nearest;
+}
+
+std::string suggestion(std::string_view name, const std::vector<std::string>& known) {
+  if (const std::string near = nearest_name(name, known); !near.empty())
+    return fmt::format("did you mean '{}'?", near);
+  return fmt::format("expected one of {}", fmt::join(known, ", "));
 }
 
 std::string with_commas(Count count) {

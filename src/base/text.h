@@ -42,6 +42,12 @@ std::size_t width_of(std::string_view text);
 // "a, b, c, d and 7 more".
 std::string first_few(const std::vector<std::string>& items);
 
+// For a name that is none of `known`: "did you mean 'x'?" if one is near, or else "expected a, b or
+// c".
+std::string suggestion(std::string_view name, const std::vector<std::string>& known);
+// Empty if none is near.
+std::string nearest_name(std::string_view name, const std::vector<std::string>& known);
+
 // "1,234,567".
 std::string with_commas(Count count);
 

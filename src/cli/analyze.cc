@@ -122,9 +122,7 @@ ExitCode run_analyze(const Arguments& arguments) {
   }
 
   const std::string text = in_context(path, [&] { return input.read_all(); });
-  if (trimmed(text.substr(0, 4096)).starts_with('{') &&
-      text.find("\"schema\"") != std::string::npos && text.find("\"avg_ts\"") == std::string::npos)
-    return analyze_report(path, text, output, arguments);
+  if (is_own_document(text)) return analyze_report(path, text, output, arguments);
   std::vector<Warning> warnings;
   if (input.is_cut_off()) warnings.push_back({"incomplete_file", "The gzip data is cut off."});
   const WeightHints hints = weight_hints(arguments);

@@ -5,6 +5,7 @@
 #include "base/statistics.h"
 #include "base/text.h"
 #include "cli/bench_cases.h"
+#include "cli/bench_plugin.h"
 #include "cli/measuring.h"
 #include "cli/options.h"
 #include "cli/output.h"
@@ -128,6 +129,8 @@ std::string stage_profile_of(const Row& row) {
 ExitCode run_bench(const Arguments& arguments) {
   if (is_remote(arguments)) return run_remotely(bench_command(), arguments);
   const Output output(arguments);
+  if (arguments.has("--plugin")) return bench_plugin(arguments, output);
+  if (arguments.has("--plugin-timeout")) reject("--plugin-timeout needs --plugin");
   const std::unique_ptr<Device> opened = given_device(arguments).open();
   Device& device = *opened;
   const BenchSweep sweep = given_cases(arguments, device.description());
@@ -155,13 +158,17 @@ Command bench_command() {
               "  rooftree bench matmul m=1 n=4096 k=4096 weights=q4_0\n"
               "  rooftree bench attention tokens=32k q_heads=32 kv_heads=8 head_dim=128 --tune "
               "partitions=4\n"
-              "  rooftree bench matmul m=1,4,128 n=4096 k=4096 weights=bf16,q4_K --kernel all",
+              "  rooftree bench matmul m=1,4,128 n=4096 k=4096 weights=bf16,q4_K --kernel all\n"
+              "  rooftree bench rms_norm rows=512 cols=4096 --plugin ./mine.so",
           {operator_options(),
            device_options(),
            remote_options(),
            kernel_options(),
            {machine_option(),
             repeats_option(),
+            {"--plugin", Option::kValue, "LIBRARY", "Check and time your own kernel beside ours"},
+            {"--plugin-timeout", Option::kValue, "SECONDS",
+             "When one of its cases counts as hung (default: 60)"},
             {"--stage-profile", Option::kValue, "FILE",
              "With --kernel staged, also write a profile for `rooftree traffic`"}},
            detail_options(),

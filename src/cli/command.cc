@@ -5,6 +5,12 @@
 
 namespace rooftree::cli {
 
+Arguments Arguments::with(const std::string& key, std::vector<std::string> words) const {
+  Arguments changed = *this;
+  changed.given_[key] = std::move(words);
+  return changed;
+}
+
 std::vector<std::string> Arguments::values(const std::string& key) const {
   return has(key) ? given_.at(key) : std::vector<std::string>();
 }

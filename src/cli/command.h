@@ -11,7 +11,13 @@
 namespace rooftree::cli {
 
 // `record` passes on its program's, whatever that is.
-enum ExitCode : int { kDone = 0, kCheckFailed = 1, kBadInput = 2, kUnavailable = 4 };
+enum ExitCode : int {
+  kDone = 0,
+  kCheckFailed = 1,
+  kBadInput = 2,
+  kInconclusive = 3,
+  kUnavailable = 4
+};
 
 struct Option {
   enum Kind { kFlag, kValue, kValues, kRest };  // kRest takes all that follows "--", unparsed
@@ -30,6 +36,9 @@ class Arguments {
  public:
   explicit Arguments(std::map<std::string, std::vector<std::string>> given)
       : given_(std::move(given)) {}
+
+  const std::map<std::string, std::vector<std::string>>& all() const { return given_; }
+  Arguments with(const std::string& key, std::vector<std::string> words) const;
 
   bool has(const std::string& key) const { return given_.contains(key); }
   std::vector<std::string> values(const std::string& key) const;
@@ -63,6 +72,9 @@ Command generate_command();
 Command traffic_command();
 Command record_command();
 Command analyze_command();
+Command resources_command();
+Command compare_command();
+Command gate_command();
 
 // Parses, and runs the command that was named. Errors of the command itself are thrown.
 int parse_and_run(const std::vector<Command>& commands, int argc, const char* const* argv);

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
+#include "cli/trial_process.h"
 #include "cli/worker.h"
 
 int main(int argc, char** argv) {
@@ -16,9 +17,11 @@ int main(int argc, char** argv) {
   };
   try {
     if (argc == 2 && argv[1] == std::string_view("worker")) return run_worker();
+    if (argc == 2 && argv[1] == std::string_view("trial")) return serve_trial();
     return parse_and_run(
         {profile_command(), floor_command(), record_command(), roofs_command(), bench_command(),
-         plan_command(), generate_command(), analyze_command(), traffic_command()},
+         plan_command(), generate_command(), analyze_command(), traffic_command(),
+         resources_command(), compare_command(), gate_command()},
         argc, argv);
   } catch (const InputError& error) {
     return fail(kBadInput, error.what());

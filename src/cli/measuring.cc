@@ -2,29 +2,12 @@
 
 #include "cli/options.h"
 #include "cli/terminal.h"
-#include "device/cpu/limits.h"
-#include "measure/cpu_prober.h"
-#include "measure/gpu_prober.h"
 #include "measure/kept_roofs.h"
 
 namespace rooftree::cli {
 
 Machine roofs_of(Device& device, bool refresh, std::vector<Warning>& warnings) {
-  const KeptRoofs kept(device.description());
-  if (!refresh) {
-    if (std::optional<Machine> machine = kept.load()) return *std::move(machine);
-  }
-  auto* gpu = dynamic_cast<GpuDevice*>(&device);
-  std::unique_ptr<Prober> prober;
-  if (gpu != nullptr) {
-    prober = std::make_unique<GpuProber>(*gpu);
-  } else {
-    prober = std::make_unique<CpuProber>(dynamic_cast<CpuDevice&>(device));
-  }
-  Machine machine = measure_roofs(*prober, kRoofSeconds, show_progress);
-  machine.memory_bytes = gpu != nullptr ? gpu->memory_bytes() : installed_memory();
-  if (const auto warning = kept.keep(machine)) warnings.push_back(*warning);
-  return machine;
+  return kept_or_measured_roofs(device, refresh, warnings, show_progress);
 }
 
 CheckedKernels given_kernels(Device& device, const Arguments& arguments) {

@@ -7,8 +7,7 @@
 
 namespace rooftree::cli {
 
-// The kept roofs, measured first if there are none or `refresh` is set. A failure to keep them is
-// added to `warnings`.
+// kept_or_measured_roofs(), with progress on the terminal.
 Machine roofs_of(Device& device, bool refresh, std::vector<Warning>& warnings);
 
 // The CPU's kernels that --isa allows, self-checked; for a GPU, those that the host has to use. The

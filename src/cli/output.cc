@@ -34,6 +34,11 @@ Format choose_format(const Arguments& arguments, const std::string& path) {
 
 }  // namespace
 
+bool names_a_format(const std::string& path) {
+  const std::string ending = lower_case(std::filesystem::path(path).extension().string());
+  return !ending.empty() && format_named(ending.substr(1));
+}
+
 std::vector<Option> output_options() {
   return {{"--format", Option::kValue, "NAME",
            "text (default), markdown, csv, json, html, or svg for the chart alone"},
@@ -79,7 +84,7 @@ ExitCode Output::write(const Series& series) const {
 }
 
 ExitCode Output::write(const Assessment& assessment) const {
-  write(render(assessment, format_, detail_), assessment.warnings);
+  write(rendered(assessment), assessment.warnings);
   if (!assessment.any_row_wrong()) return kDone;
   print_diagnostic("a row failed its check; see the warning not_verified");
   return kCheckFailed;

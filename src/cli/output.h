@@ -7,6 +7,8 @@ namespace rooftree::cli {
 
 std::vector<Option> output_options();
 std::vector<Option> detail_options();
+// By its ending.
+bool names_a_format(const std::string& path);
 
 // Where a command's result goes. Built first, so that a bad destination is refused before any work.
 class Output {
@@ -20,6 +22,9 @@ class Output {
   }
   // CSV and SVG have no place for warnings, so they go to standard error.
   void write(const std::string& text, const std::vector<Warning>& warnings) const;
+  std::string rendered(const Assessment& assessment) const {
+    return render(assessment, format_, detail_);
+  }
   ExitCode write(const Assessment& assessment) const;
   ExitCode write(const Series& series) const;
 

@@ -1,7 +1,6 @@
-// Stands in for libcurl and OpenSSL in a build without them, which can still use the cache.
+// Stands in for libcurl in a build without it, which can still use the cache.
 #include "base/error.h"
 #include "hub/http.h"
-#include "hub/sha256.h"
 
 namespace rooftree {
 namespace {
@@ -14,6 +13,5 @@ namespace {
 
 HttpResponse http_send(const HttpRequest& /*request*/) { refuse(); }
 std::string origin_of(const std::string& /*url*/) { refuse(); }
-std::string sha256_of(const std::filesystem::path& /*path*/) { refuse(); }
 
 }  // namespace rooftree

@@ -8,8 +8,8 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/sha256.h"
 #include "base/text.h"
-#include "hub/sha256.h"
 
 namespace rooftree {
 namespace {
@@ -133,7 +133,7 @@ void Repository::store(const std::string& file, const HubFile& remote, const fs:
   client_.download(remote, partial, [&](double fraction) {
     if (!quiet) progress_(task, fraction);
   });
-  if (is_hex(remote.etag, 64) && sha256_of(partial) != remote.etag) {
+  if (is_hex(remote.etag, 64) && sha256_of_file(partial) != remote.etag) {
     fs::remove(partial, error);
     throw UnavailableError(
         fmt::format("{} arrived damaged, and was discarded; run the command again", file));

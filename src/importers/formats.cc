@@ -1,8 +1,15 @@
 #include "importers/formats.h"
 
+#include "base/text.h"
 #include "importers/text_tables.h"
 
 namespace rooftree {
+
+bool is_own_document(std::string_view text) {
+  return trimmed(text.substr(0, 4096)).starts_with('{') &&
+         text.find("\"schema\"") != std::string::npos &&
+         text.find("\"avg_ts\"") == std::string::npos;
+}
 
 std::vector<Imported> import_text(std::string_view text, WeightHints hints) {
   const ImportText input{text, clean_lines(text), std::move(hints)};

@@ -25,6 +25,9 @@ std::vector<Imported> read_operator_table(const ImportText& input);
 // Whichever of those fits.
 std::vector<Imported> import_text(std::string_view text, WeightHints hints);
 
+// One of Rooftree's own JSON documents.
+bool is_own_document(std::string_view text);
+
 // A trace is read as a stream, so it is known by its beginning.
 bool is_torch_trace(std::string_view head);
 std::vector<Imported> read_torch_trace(Input& input);

@@ -6,6 +6,21 @@
 
 namespace rooftree {
 
+std::unique_ptr<ByteSource> bytes_of_text(std::string_view text) {
+  struct Text final : ByteSource {
+    std::string_view rest;
+    std::size_t read(std::span<char> into) override {
+      const std::size_t size = rest.copy(into.data(), into.size());
+      rest.remove_prefix(size);
+      return size;
+    }
+    bool is_cut_off() const override { return false; }
+  };
+  auto source = std::make_unique<Text>();
+  source->rest = text;
+  return source;
+}
+
 Input::Input(std::unique_ptr<ByteSource> source) : source_(std::move(source)) {
   constexpr Count kHeadBytes = 4 * kMiB;
   std::string head;

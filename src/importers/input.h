@@ -20,6 +20,8 @@ class ByteSource {
 };
 
 std::unique_ptr<ByteSource> open_bytes(const std::filesystem::path& path);
+// `text` outlives the result.
+std::unique_ptr<ByteSource> bytes_of_text(std::string_view text);
 
 // The same as UTF-8, with a beginning that can be looked at before it is read.
 class Input {

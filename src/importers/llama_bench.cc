@@ -6,6 +6,7 @@
 #include <regex>
 
 #include "base/text.h"
+#include "importers/imported.h"
 #include "importers/text_tables.h"
 
 namespace rooftree {
@@ -156,6 +157,9 @@ BenchRun read_run(const TextRecord& record) {
   if (run.tokens_per_second < 1e-6 || run.tokens_per_second > 1e12 ||
       rest.find_first_of(".,0123456789") == 0)
     fields.refuse(rate, "expected a rate above 0");
+  for (const std::string& sample : split(fields.text("samples_ns"), "[], "))
+    run.samples.push_back(
+        checked_seconds(1e-9 * std::strtod(sample.c_str(), nullptr), "one of 'samples_ns'"));
   // Such as a spreadsheet's row of totals.
   if (!fields.has("model_type") && !fields.has("model_filename")) fields.refuse("model_type", "");
   run.model_file = fields.text("model_filename");

@@ -17,6 +17,7 @@ struct BenchRun {
   Count prompt = 0;
   Count generated = 0;
   double tokens_per_second = 0;
+  std::vector<double> samples;  // seconds of each repeat, which only JSON has
 
   std::string model_file;  // Markdown does not name it
   std::string model_type;

@@ -80,8 +80,10 @@ Count Plan::scratch_bytes() const {
 
 Count Plan::scratch_extent() const {
   if (regions.empty()) return 0;
-  return round_up(sum(regions.back().offset, regions.back().bytes, kCacheLineBytes),
-                  kCacheLineBytes);
+  // A plug-in's overrun should land where it is seen.
+  const Count guard =
+      plugin ? 64 * kKiB + std::min(regions.back().bytes, 16 * kMiB) : kCacheLineBytes;
+  return round_up(sum(regions.back().offset, regions.back().bytes, guard), kCacheLineBytes);
 }
 
 Count Plan::traffic_bytes() const {

@@ -48,6 +48,8 @@ struct Plan {
   // For a GPU, in place of `run`.
   void (*enqueue)(const gpu::Launch&) = nullptr;
   std::vector<Dispatch> dispatches = {};
+  // What a plug-in's `run` needs. Its operands are Arrangement::kPlain.
+  std::shared_ptr<void> plugin = {};
 
   // Sizes a region and lays it out, with a guard band after it.
   void book(std::string name, Count bytes);

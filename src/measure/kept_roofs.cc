@@ -7,7 +7,8 @@
 #include "base/files.h"
 #include "base/random.h"
 #include "device/cpu/limits.h"
-#include "kernels/cpu/isa.h"
+#include "measure/cpu_prober.h"
+#include "measure/gpu_prober.h"
 
 namespace rooftree {
 namespace {
@@ -64,6 +65,25 @@ std::optional<Warning> KeptRoofs::keep(const Machine& machine) const {
     return Warning{"roofs_not_kept",
                    fmt::format("The roofs will be measured again next time: {}.", error.what())};
   }
+}
+
+Machine kept_or_measured_roofs(Device& device, bool refresh, std::vector<Warning>& warnings,
+                               const Progress& progress) {
+  const KeptRoofs kept(device.description());
+  if (!refresh) {
+    if (std::optional<Machine> machine = kept.load()) return *std::move(machine);
+  }
+  auto* gpu = dynamic_cast<GpuDevice*>(&device);
+  std::unique_ptr<Prober> prober;
+  if (gpu != nullptr) {
+    prober = std::make_unique<GpuProber>(*gpu);
+  } else {
+    prober = std::make_unique<CpuProber>(dynamic_cast<CpuDevice&>(device));
+  }
+  Machine machine = measure_roofs(*prober, kRoofSeconds, progress);
+  machine.memory_bytes = gpu != nullptr ? gpu->memory_bytes() : installed_memory();
+  if (const auto warning = kept.keep(machine)) warnings.push_back(*warning);
+  return machine;
 }
 
 }  // namespace rooftree

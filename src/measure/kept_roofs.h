@@ -3,7 +3,8 @@
 #include <filesystem>
 #include <optional>
 
-#include "base/device_description.h"
+#include "base/progress.h"
+#include "device/device.h"
 #include "records/machine.h"
 
 namespace rooftree {
@@ -22,5 +23,10 @@ class KeptRoofs {
   int threads_;
   std::filesystem::path path_;  // empty if there is no home
 };
+
+// They are measured first if none are kept or `refresh` is set. A failure to keep them is added to
+// `warnings`.
+Machine kept_or_measured_roofs(Device& device, bool refresh, std::vector<Warning>& warnings,
+                               const Progress& progress);
 
 }  // namespace rooftree

@@ -130,13 +130,13 @@ Measurement run_profile(PlannedStep planned, Device& device, const InstructionSe
   if (options.cache == CacheState::kCold) warn_if_not_cold(description, replicas, profile);
   add_plans(planned, description, row_of_call, profile);
 
-  BufferSet buffers(device, planned.workload.buffers, replicas);
+  BufferSet buffers(device, planned.workload.buffers, replicas, planned.is_for_plugin());
   fill_buffers(buffers, {.source = options.weights}, progress);
   const Count operand_bytes = device.active();
   device.reset_peak();
   Step step(std::move(planned), buffers, *set.kernels);
-  verify_rows(step, row_of_call, profile, progress);
-  if (row_of_call.size() == 1)
+  if (options.verifies) verify_rows(step, row_of_call, profile, progress);
+  if (row_of_call.size() == 1 && !step.plan(0).plugin)
     profile.rows.front().scratch->allocator_peak_bytes = device.peak() - operand_bytes;
 
   std::optional<DriftProbe> drift;

@@ -16,7 +16,8 @@ enum class CacheState {
 struct RunOptions {
   CacheState cache = CacheState::kSteady;
   const WeightSource* weights = nullptr;
-  Count repeats = 0;  // 0 lets the time decide
+  Count repeats = 0;     // 0 lets the time decide
+  bool verifies = true;  // false where a trial has done so
 };
 
 // A step's rows with their plans. Nothing runs.

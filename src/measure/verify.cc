@@ -74,7 +74,8 @@ Verification compare(const std::vector<Expected>& expected, const OperandReader&
 
 }  // namespace
 
-CallCheck verify_call(const Step& step, std::size_t call, Count budget) {
+CallCheck verify_call(const Step& step, std::size_t call, Count budget,
+                      const std::function<void()>& run) {
   const Op& op = step.calls()[call].op;
   const Plan& plan = step.plan(call);
   HostOperands reader(step, call);
@@ -88,23 +89,29 @@ CallCheck verify_call(const Step& step, std::size_t call, Count budget) {
   std::fill(scratch.begin(), scratch.end(), kPoison);
   if (!copy.empty()) step.device().write(std::as_bytes(scratch), step.scratch());
 
-  step.run_call(call);
+  run ? run() : step.run_call(call);
 
   reader.fetch_results();
   if (!copy.empty()) step.device().read(step.scratch(), std::as_writable_bytes(scratch));
   CallCheck check{compare(expected, reader)};
   check.verification.precision = precision_of(op);
+  const std::span bytes = std::as_writable_bytes(scratch);
+  const std::span poison = std::as_bytes(std::span(&kPoison, 1));
   for (const Region& region : plan.regions) {
     // Measured up to the last word written, then poisoned again to leave only what lay outside.
     const auto words =
-        scratch.subspan(region.offset / sizeof(kPoison), region.bytes / sizeof(kPoison));
+        scratch.subspan(region.offset / sizeof(kPoison), ceil_div(region.bytes, sizeof(kPoison)));
     const auto last =
         std::find_if(words.rbegin(), words.rend(), [](auto word) { return word != kPoison; });
-    check.scratch_touched_bytes += (words.rend() - last) * static_cast<Count>(sizeof(kPoison));
-    std::fill(words.begin(), words.end(), kPoison);
+    check.scratch_touched_bytes +=
+        std::min<Count>(region.bytes, (words.rend() - last) * sizeof(kPoison));
+    for (Count at = region.offset; at < region.offset + region.bytes; ++at)
+      bytes[at] = poison[at % sizeof(kPoison)];
   }
-  if (std::count(scratch.begin(), scratch.end(), kPoison) != std::ssize(scratch))
-    check.verification.passed = false;
+  check.overrun_bytes =
+      (std::ssize(scratch) - std::count(scratch.begin(), scratch.end(), kPoison)) *
+      static_cast<Count>(sizeof(kPoison));
+  if (check.overrun_bytes > 0) check.verification.passed = false;
   return check;
 }
 

@@ -13,6 +13,10 @@ JsonOutput or_null(const std::optional<T>& value) {
   return value ? JsonOutput(*value) : JsonOutput();
 }
 
+inline JsonOutput text_or_null(const std::string& text) {
+  return text.empty() ? JsonOutput() : JsonOutput(text);
+}
+
 template <class T, class Convert>
 JsonOutput list_of(const std::vector<T>& items, const Convert& convert) {
   JsonOutput list = JsonOutput::array();

@@ -13,6 +13,11 @@ Count Scratch::planned_bytes() const {
   return bytes;
 }
 
+std::string Profile::host() const {
+  const auto option = std::find(place.begin(), place.end(), "--remote");
+  return place.end() - option > 1 ? option[1] : "";
+}
+
 std::vector<Row> rows_of(const Workload& workload, std::vector<std::size_t>& row_of_call) {
   const std::vector<std::vector<Count>> distances = reuse_distances(workload);
   std::map<std::pair<std::string, std::string>, std::size_t> known;

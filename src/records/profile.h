@@ -148,6 +148,8 @@ struct Profile {
   std::vector<Row> rows;
   std::vector<Warning> warnings;
 
+  // The --remote host; empty for this machine.
+  std::string host() const;
   // The times, if there are any, are another program's.
   bool is_foreign() const { return command == "record" || command == "analyze"; }
 };

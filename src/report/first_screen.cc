@@ -202,8 +202,7 @@ Paragraph subject_of(const Profile& profile) {
   }
   if (!profile.device.empty()) text += " | " + device_label(profile);
   if (!profile.isa.empty()) text += ", " + profile.isa;
-  const auto remote = std::find(profile.place.begin(), profile.place.end(), "--remote");
-  return {profile.place.end() - remote > 1 ? text + ", on " + remote[1] : text};
+  return {profile.host().empty() ? text : text + ", on " + profile.host()};
 }
 
 std::string rate_cell(const Totals& totals, const std::optional<Floor>& floor) {

@@ -86,7 +86,7 @@ std::string render(const std::vector<HostResult>& hosts, Format format) {
   if (format == Format::kJson) {
     const auto entry = [](const HostResult& one) {
       return JsonOutput{{"host", one.host},
-                        {"error", one.error.empty() ? JsonOutput() : JsonOutput(one.error)},
+                        {"error", text_or_null(one.error)},
                         {"result", one.assessment ? to_json(*one.assessment)
                                    : one.machine  ? to_json(*one.machine)
                                                   : JsonOutput()}};

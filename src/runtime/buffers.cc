@@ -1,14 +1,19 @@
 #include "runtime/buffers.h"
 
-#include "runtime/stored_rows.h"
-
 namespace rooftree {
 namespace {
 
-Count laid_out_bytes(const Buffer& buffer, bool for_gpu) {
-  return round_up(has_own_layout(buffer.role)
-                      ? StoredRows(buffer.role, buffer.spec, buffer.slabs, for_gpu).bytes()
-                      : buffer.spec.bytes(),
+constexpr Count kPlainGuardBytes = 1024;
+
+Arrangement arrangement_for(const DeviceDescription& device) {
+  return device.gpu ? Arrangement::kGpu : Arrangement::kCpu;
+}
+
+Count laid_out_bytes(const Buffer& buffer, Arrangement arrangement) {
+  const Count bytes = has_own_layout(buffer.role)
+                          ? StoredRows(buffer.role, buffer.spec, buffer.slabs, arrangement).bytes()
+                          : buffer.spec.bytes();
+  return round_up(sum(bytes, arrangement == Arrangement::kPlain ? kPlainGuardBytes : 0),
                   kCacheLineBytes);
 }
 
@@ -27,24 +32,25 @@ BufferBytes buffer_bytes(const std::vector<Buffer>& buffers, const DeviceDescrip
     Count& kind = is_cache(buffer.role) ? bytes.kv_cache
                   : is_activation       ? bytes.activations
                                         : bytes.weights;
-    kind = sum(kind, laid_out_bytes(buffer, device.gpu.has_value()));
+    kind = sum(kind, laid_out_bytes(buffer, arrangement_for(device)));
   }
   return bytes;
 }
 
-BufferSet::BufferSet(Device& device, std::vector<Buffer> buffers, Count replicas)
+BufferSet::BufferSet(Device& device, std::vector<Buffer> buffers, Count replicas, bool is_plain)
     : device_(device),
-      is_on_gpu_(device.description().gpu.has_value()),
+      arrangement_(is_plain ? Arrangement::kPlain : arrangement_for(device.description())),
       buffers_(std::move(buffers)),
-      replicas_(replicas),
-      replica_bytes_(buffer_bytes(buffers_, device.description()).total()) {
-  if (!is_on_gpu_) allocations_.push_back(device.allocate(product(replica_bytes_, replicas_)));
+      replicas_(replicas) {
+  for (const Buffer& buffer : buffers_)
+    replica_bytes_ = sum(replica_bytes_, laid_out_bytes(buffer, arrangement_));
+  if (!is_on_gpu()) allocations_.push_back(device.allocate(product(replica_bytes_, replicas_)));
   Count offset = 0;
   for (const Buffer& buffer : buffers_) {
-    const Count bytes = laid_out_bytes(buffer, is_on_gpu_);
-    if (is_on_gpu_) allocations_.push_back(device.allocate(product(bytes, replicas_)));
+    const Count bytes = laid_out_bytes(buffer, arrangement_);
+    if (is_on_gpu()) allocations_.push_back(device.allocate(product(bytes, replicas_)));
     places_.emplace_back(allocations_.back().get() + offset, bytes);
-    if (!is_on_gpu_) offset += bytes;
+    if (!is_on_gpu()) offset += bytes;
   }
 }
 
@@ -67,7 +73,7 @@ View BufferSet::view(const Binding& binding) const {
 }
 
 void BufferSet::replicate() {
-  if (!is_on_gpu_) return repeat(device_, allocations_.front().get(), replica_bytes_, replicas_);
+  if (!is_on_gpu()) return repeat(device_, allocations_.front().get(), replica_bytes_, replicas_);
   for (const std::span<std::byte> place : places_)
     repeat(device_, place.data(), std::ssize(place), replicas_);
 }

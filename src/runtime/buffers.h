@@ -5,6 +5,7 @@
 
 #include "kernels/view.h"
 #include "ops/workload.h"
+#include "runtime/stored_rows.h"
 
 namespace rooftree {
 
@@ -20,13 +21,14 @@ BufferBytes buffer_bytes(const std::vector<Buffer>& buffers, const DeviceDescrip
 
 // A workload's buffers, `replicas` times over: a benchmark takes turns on the replicas so that none
 // stays in cache. On the CPU they are one allocation. A GPU may limit an allocation's size, so
-// there each buffer has its own.
+// there each buffer has its own. Plain buffers, for a plug-in, each end in a guard band.
 class BufferSet {
  public:
-  BufferSet(Device& device, std::vector<Buffer> buffers, Count replicas = 1);
+  BufferSet(Device& device, std::vector<Buffer> buffers, Count replicas = 1, bool is_plain = false);
 
   Device& device() const { return device_; }
-  bool is_on_gpu() const { return is_on_gpu_; }
+  Arrangement arrangement() const { return arrangement_; }
+  bool is_on_gpu() const { return arrangement_ == Arrangement::kGpu; }
   const std::vector<Buffer>& buffers() const { return buffers_; }
   Count replicas() const { return replicas_; }
   Count replica_bytes() const { return replica_bytes_; }
@@ -38,7 +40,7 @@ class BufferSet {
   View view(const Binding& binding) const;
   // From a buffer to the same one in the next replica.
   Count replica_stride(int buffer) const {
-    return is_on_gpu_ ? std::ssize(places_[buffer]) : replica_bytes_;
+    return is_on_gpu() ? std::ssize(places_[buffer]) : replica_bytes_;
   }
 
   // Makes the other replicas copies of the first.
@@ -46,11 +48,11 @@ class BufferSet {
 
  private:
   Device& device_;
-  bool is_on_gpu_;
+  Arrangement arrangement_;
   std::vector<Buffer> buffers_;
   std::vector<std::span<std::byte>> places_;
   Count replicas_;
-  Count replica_bytes_;
+  Count replica_bytes_ = 0;
   std::vector<Allocation> allocations_;
 };
 

@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <cstring>
-#include <optional>
 
 #include "base/convert.h"
 #include "base/random.h"
@@ -24,7 +23,7 @@ class Filler {
       : buffer_(set.buffers()[index]),
         spec_(buffer_.spec),
         data_(data),
-        for_gpu_(set.is_on_gpu()),
+        arrangement_(set.arrangement()),
         pool_(pool),
         options_(options),
         stream_(random_bits(options.seed, index)) {}
@@ -59,7 +58,7 @@ class Filler {
     pool_ != nullptr ? pool_->for_ranges(blocks, fill_part) : fill_part({0, blocks}, 0);
   }
 
-  StoredRows layout() const { return {buffer_.role, spec_, buffer_.slabs, for_gpu_}; }
+  StoredRows layout() const { return {buffer_.role, spec_, buffer_.slabs, arrangement_}; }
 
   const std::byte* seeded_row(Count row, float centre, float radius, RowSpace& space) const {
     fill_uniform(random_bits(stream_, static_cast<std::uint32_t>(row)), centre, radius,
@@ -83,7 +82,8 @@ class Filler {
     const bool is_gain = buffer_.role == Role::kGain;
     for_rows({0, spec_.rows}, [&](Count row, RowSpace& space) {
       std::memcpy(data_ + row * spec_.row_bytes(),
-                  seeded_row(row, is_gain ? 1 : 0, is_gain ? 0.25F : kUnitVarianceRadius, space),
+                  seeded_row(row, is_gain ? 1 : 0,
+                             is_gain ? 0.25F : options_.spread * kUnitVarianceRadius, space),
                   space.stored.size());
     });
   }
@@ -149,7 +149,7 @@ class Filler {
   const Buffer& buffer_;
   const TensorSpec& spec_;
   std::byte* data_;
-  bool for_gpu_;
+  Arrangement arrangement_;
   ThreadPool* pool_;
   const FillOptions& options_;
   std::uint32_t stream_;
@@ -166,6 +166,7 @@ void fill_buffers(BufferSet& buffers, const FillOptions& options, const Progress
   for (int index = 0; index < std::ssize(buffers.buffers()); ++index) {
     progress(options.source != nullptr ? "loading weights" : "making seeded data",
              done / static_cast<double>(buffers.replica_bytes()));
+    if (options.only.value_or(index) != index) continue;
     const std::span<std::byte> memory = buffers.memory_of(index);
     std::vector<std::byte> staged(buffers.is_on_gpu() ? memory.size() : 0);
     Filler(buffers, index, buffers.is_on_gpu() ? staged.data() : memory.data(), pool, options)

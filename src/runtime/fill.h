@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "base/progress.h"
 #include "runtime/buffers.h"
 
@@ -9,6 +11,8 @@ struct FillOptions {
   const WeightSource* source = nullptr;  // for the buffers that name sources
   bool seed_cache = true;                // false leaves keys and values zero
   std::uint32_t seed = 0;
+  float spread = 1;              // of seeded activations and biases
+  std::optional<int> only = {};  // the one buffer to fill
 };
 
 // Gives every buffer its values: from the source, converted to the buffer's type and packed; its

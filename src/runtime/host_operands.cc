@@ -31,7 +31,7 @@ std::vector<float> HostOperands::row(int operand, Count row) const {
     const Count used = spec.rows / one.slabs;
     const TensorSpec stored{spec.type, is_cache(one.role) ? one.slabs * view.capacity : spec.rows,
                             spec.cols};
-    StoredRows(one.role, stored, one.slabs, buffers_.is_on_gpu())
+    StoredRows(one.role, stored, one.slabs, buffers_.arrangement())
         .read(view.data, row / used, row % used, values);
   } else if (spec.type == ElementType::kI32) {
     std::copy_n(reinterpret_cast<const std::int32_t*>(view.at(row, spec.cols)), spec.cols,

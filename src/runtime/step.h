@@ -13,6 +13,7 @@ struct PlannedStep {
   Workload workload;
   std::vector<Plan> plans;
 
+  bool is_for_plugin() const { return plans.front().plugin != nullptr; }
   // Calls take turns on one scratch block.
   Count scratch_extent() const;
 };

@@ -8,13 +8,16 @@
 
 namespace rooftree {
 
+// Whose kernels the rows are for. Plain ones are as files store them.
+enum class Arrangement { kCpu, kGpu, kPlain };
+
 inline bool has_own_layout(Role role) { return role == Role::kMatrix || is_cache(role); }
 
-// A matrix or a cache as one kind of device's kernels read it, in the host's memory.
+// A matrix or a cache as one kind of kernel reads it, in the host's memory.
 class StoredRows {
  public:
   // `spec` has every slab's rows: for a cache, its capacity.
-  StoredRows(Role role, const TensorSpec& spec, Count slabs, bool for_gpu);
+  StoredRows(Role role, const TensorSpec& spec, Count slabs, Arrangement arrangement);
 
   Count bytes() const;
   // `stored` is the row as files store it, and `values` the same as f32; a matrix needs only the
@@ -25,12 +28,16 @@ class StoredRows {
   void read(const std::byte* base, Count slab, Count index, std::span<float> values) const;
 
  private:
-  Count gpu_offset(Count slab, Count index) const;
+  // Of plain rows and a GPU's.
+  Count offset_of(Count slab, Count index) const {
+    return (slab * slots_ + index % slots_) * row_bytes_;
+  }
 
-  std::variant<gpu::RowLayout, cpu::PanelLayout, cpu::KvLayout> layout_;
+  std::variant<ElementType, gpu::RowLayout, cpu::PanelLayout, cpu::KvLayout> layout_;
   Count slabs_;
   Count slab_rows_;
-  Count gpu_slots_;
+  Count slots_;
+  Count row_bytes_;
 };
 
 }  // namespace rooftree

@@ -157,6 +157,12 @@ void replace_part(Stage& stage, const std::string& name, Count bytes) {
 
 }  // namespace
 
+Count threads_of(std::string_view kernel) {
+  const bool has_tile = kernel.starts_with("attend_") || kernel == "merge_partitions" ||
+                        kernel == "staged_scores" || kernel == "staged_values";
+  return has_tile ? kAttentionThreads : kThreads;
+}
+
 PlanResult plan_split_kv(const Op& any, const DeviceDescription& device, const Tuning& tuning) {
   const auto& op = std::get<Attention>(any);
   const GpuLimits& limits = *device.gpu;

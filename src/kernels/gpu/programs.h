@@ -11,4 +11,7 @@ const GpuProgram& attention_program();
 const GpuProgram& probes_program();
 const GpuProgram& tensor_probes_program();  // for CUDA alone
 
+// In a group of the kernel with this name.
+Count threads_of(std::string_view kernel);
+
 }  // namespace rooftree::gpu

@@ -55,7 +55,7 @@ CASES = [
 
 def simulate(spec, *checks, options="", command="bench"):
     words = ["oclgrind", "--local-mem-size", "65536", *checks, PROGRAM, command, *spec.split()]
-    words += ["--device=opencl:0", "--hot", *QUICK[: 4 if command == "bench" else 2]]
+    words += ["--device=opencl:0", "--hot", *(QUICK if command == "bench" else [])]
     return subprocess.run(
         [*map(str, words), "--format=json"],
         capture_output=True,

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+
+#include "analysis/gate.h"
+
+namespace rooftree::cli {
+
+// Gathers the evidence for one kind of candidate. The three are called in order.
+class GateRunner {
+ public:
+  virtual ~GateRunner() = default;
+  virtual void check_correctness(Gate& gate) = 0;
+  virtual void check_resources(Gate& gate) = 0;
+  virtual void check_speed(Gate& gate) = 0;
+};
+
+// For our own kernels and plug-ins, and for another program's commands. Their arguments outlive
+// them.
+std::unique_ptr<GateRunner> kernel_runner(const Policy& policy, Evidence& evidence);
+std::unique_ptr<GateRunner> command_runner(const Policy& policy, Evidence& evidence);
+
+// Has the two sides take turns until the policy's speed-up is decided or its time is up. The risk
+// is shared among so many `contests`.
+Comparison race(const Policy& policy, const std::function<Timings(int side)>& run,
+                std::size_t contests);
+
+}  // namespace rooftree::cli

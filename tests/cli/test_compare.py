@@ -1,0 +1,129 @@
+"""Verdicts on given times. tests/analysis has the statistics, and scripts/benchmark real trials."""
+
+import json
+import time
+
+import pytest
+
+from written_times import around, google_benchmark
+from program import DATA, PROGRAM, QUICK, document, refusal, run, warning_codes
+
+
+@pytest.fixture
+def files(tmp_path):
+    def write(a, b):
+        for name, text in (("a", a), ("b", b)):
+            (tmp_path / name).write_text(text if isinstance(text, str) else google_benchmark(text))
+        return tmp_path / "a", tmp_path / "b"
+
+    return write
+
+
+def verdicts(result):
+    return {row["name"]: row["verdict"] for row in result["rows"]}
+
+
+def test_each_row_has_a_verdict(files):
+    a = {name: around(100) for name in ("slow|er", "faster", "same", "noisy", "gone")}
+    b = {
+        "slow|er": around(110),
+        "faster": around(80),
+        "same": around(101),
+        "noisy": [70, 140] * 5,
+        "new": [1],
+    }
+    result = document("compare", *files(a, b), code=1)
+    assert verdicts(result) == {
+        "slow|er": "slower",
+        "faster": "faster",
+        "same": "same",
+        "noisy": "inconclusive",
+    }
+    assert (result["verdict"], result["only_in_a"], result["only_in_b"]) == (
+        "slower",
+        ["gone"],
+        ["new"],
+    )
+    row = result["rows"][0]
+    assert 1.09 < row["ratio_low"] < row["ratio"] == pytest.approx(1.1)
+    markdown = run("compare", *files(a, b), "--format=markdown", code=1).stdout
+    assert "| slow\\|er |" in markdown
+    assert "Only in B: new" in markdown
+    for threshold in ("15", "15%", "0.15"):
+        assert (
+            verdicts(document("compare", *files(a, b), "--threshold", threshold, code=3))["slow|er"]
+            == "same"
+        )
+
+
+def test_more_rows_widen_the_interval(files):
+    def width(rows):
+        times = {str(i): around(100) for i in range(rows)}
+        return document("compare", *files(times, times))["rows"][0]["ratio_high"] - 1
+
+    assert width(50) / width(1) == pytest.approx(4.966 / 3.197, rel=0.01)  # Student's t, 18 degrees
+
+
+def test_what_cannot_pass(files):
+    times = {"row": around(100)}
+    for b, obstacle in [
+        (google_benchmark({"row": around(50)}, host="two"), "different machines"),
+        ({"row": around(50, 4)}, "too few samples"),
+    ]:
+        assert document("compare", *files(times, b), code=3)["rows"][0]["obstacle"] == obstacle
+    assert document("compare", *files(times, {"other": around(100)}), code=3)["rows"] == []
+    assert "holds no times" in refusal("compare", *files(times, "hello"))
+
+
+def test_other_formats(files):
+    def llama_bench(seconds):
+        samples = [round(1e9 * value) for value in around(seconds)]
+        test = {"n_prompt": 0, "n_gen": 32, "avg_ts": 32 / seconds, "samples_ns": samples}
+        return json.dumps(
+            [test | {"model_type": "llama", "model_size": 9, "model_n_params": 9, "cpu_info": "Z"}]
+        )
+
+    assert verdicts(document("compare", *files(llama_bench(2), llama_bench(1)))) == {
+        "tg32": "faster"
+    }
+    result = json.loads(
+        run("bench", "add", "rows=1", "cols=9", "--hot", *QUICK, "--format=json").stdout
+    )
+    for row in (result["rows"][0], result["run"]):
+        row["samples_seconds"] = around(1e-6)
+    good = json.dumps(result)
+    assert verdicts(document("compare", *files(good, good))) == {"add": "same"}
+    result["rows"][0]["verified"] = False
+    assert (
+        document("compare", *files(good, json.dumps(result)), code=3)["rows"][0]["obstacle"]
+        == "a wrong result"
+    )
+    assert "whole step" in verdicts(
+        document("compare", DATA / "report-1.json", DATA / "report-1.json", code=3)
+    )
+
+
+def test_commands_take_turns(files, tmp_path):
+    a, b = files({"row": [100]}, {"row": [110]})
+    log = tmp_path / "log"
+    result = document(
+        "compare", "--run", f"printf A >>{log}; cat {a}", f"printf B >>{log}; cat {b}", code=1
+    )
+    assert result["rows"][0]["b_samples_seconds"] == pytest.approx([110e-6] * 6)
+    assert {log.read_text()[at : at + 4] for at in (2, 6, 10)} <= {"ABBA", "BAAB"}
+    assert "status 3: broke" in refusal("compare", "--run", "true", "echo broke >&2; exit 3")
+
+
+def test_too_little_time_is_inconclusive():
+    result = document("compare", "--run", "sleep 0.3", "sleep 0.3", "--max-time=1", code=3)
+    assert verdicts(result) == {"wall time": "inconclusive"}
+    assert warning_codes(result) == {"wall_time", "out_of_time"}
+
+
+def test_a_command_that_hangs_is_stopped_with_its_children(tmp_path):
+    hangs = f"(sleep 2; touch {tmp_path}/late) & wait"
+    assert "was stopped" in refusal(
+        "compare", "--run", hangs, f"{PROGRAM} --version", "--timeout=1"
+    )
+    time.sleep(1.5)
+    assert not (tmp_path / "late").exists()
