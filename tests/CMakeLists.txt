@@ -61,6 +61,20 @@ rooftree_tests(unit_tests FOLDERS base ops device model analysis report measure 
 if(ROOFTREE_CUDA)
   target_include_directories(unit_tests SYSTEM PRIVATE ${CUDA_INCLUDE_DIR}) # for cuda_occupancy.h
 endif()
+add_library(fuzzed_parsers OBJECT fuzz/parsers.cc)
+target_include_directories(fuzzed_parsers PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_options(fuzzed_parsers PRIVATE -O1)
+target_link_libraries(fuzzed_parsers PUBLIC rooftree_cli)
+add_executable(replay_tests fuzz/replay_test.cc)
+target_compile_definitions(replay_tests PRIVATE ROOFTREE_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+target_link_libraries(replay_tests PRIVATE fuzzed_parsers GTest::gmock_main)
+add_test(NAME Parsers.Replay COMMAND replay_tests)
+if(ROOFTREE_FUZZ)
+  add_executable(fuzz fuzz/libfuzzer.cc)
+  target_link_libraries(fuzz PRIVATE fuzzed_parsers)
+  target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
+endif()
+
 rooftree_tests(api_tests FOLDERS api USES api)
 add_test(NAME Example.library COMMAND library_user ${CMAKE_CURRENT_SOURCE_DIR}/data/roofs-1.json)
 
@@ -100,3 +114,5 @@ foreach(path IN LISTS cli_tests)
   set_tests_properties(Cli.${name} PROPERTIES
     ENVIRONMENT "ROOFTREE=$<TARGET_FILE:rooftree>;ROOFTREE_SANITIZE=${ROOFTREE_SANITIZE};${device_environment}")
 endforeach()
+# These keep roofs, and those measured beside other work are not kept for long.
+set_tests_properties(Cli.test_roofs Cli.test_manual PROPERTIES RUN_SERIAL ON)

@@ -119,7 +119,8 @@ class Roofs {
 // Zeroed memory, aligned as packed operands and scratch have to be: to 64 bytes.
 class AlignedBytes {
  public:
-  explicit AlignedBytes(std::size_t size = 0) : lines_((size + 63) / 64), size_(size) {}
+  explicit AlignedBytes(std::size_t size = 0)
+      : lines_(size / 64 + (size % 64 > 0 ? 1 : 0)), size_(size) {}
 
   std::span<std::byte> bytes() { return {reinterpret_cast<std::byte*>(lines_.data()), size_}; }
 
@@ -152,7 +153,8 @@ class PlannedKernel {
   AlignedBytes pack(std::size_t operand, std::span<const std::byte> rows) const;
 
   // Takes the operands in their order, and writes only the results and the scratch. One that the
-  // operator does not need, such as rope's frequencies from a base, may be empty.
+  // operator does not need, such as rope's frequencies from a base, may be empty. The result of a
+  // product or of attention overlaps no other operand.
   void run(const std::vector<std::span<const std::byte>>& operands,
            std::span<std::byte> scratch) const;
 

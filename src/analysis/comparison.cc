@@ -41,7 +41,9 @@ Comparison matched(const Timings& base, const Timings& other, double threshold) 
                            .base = row.samples,
                            .other = partner.samples,
                            .obstacle = obstacle_between(base, other, row, partner)});
-    if (row.work != partner.work) unlike.push_back(row.name);
+    if (row.samples.empty() || partner.samples.empty())
+      result.rows.back().base = result.rows.back().other = {};
+    if (row.work != partner.work && !row.is_wrong && !partner.is_wrong) unlike.push_back(row.name);
   }
   for (const Timings::Entry& row : other.rows) {
     if (!bases.contains(row.name)) result.only_in[1].push_back(row.name);
@@ -81,6 +83,7 @@ void add_pair(const std::array<Timings, 2>& runs, Comparison& comparison) {
     }
     if (row.obstacle.empty())
       row.obstacle = obstacle_between(runs[0], runs[1], *bases.at(row.name), *others.at(row.name));
+    if (bases.at(row.name)->samples.empty() || others.at(row.name)->samples.empty()) continue;
     row.base.push_back(median(bases.at(row.name)->samples));
     row.other.push_back(median(others.at(row.name)->samples));
   }
@@ -146,7 +149,8 @@ Comparison compare_interleaved(const Interleaving& plan) {
           row.interval && (plan.is_settled ? plan.is_settled(*row.interval)
                                            : row.verdict != Verdict::kInconclusive);
       if (is_done) settled.insert(&row);
-      is_open = is_open || (!is_done && (row.obstacle.empty() || !row.interval));
+      is_open =
+          is_open || (!is_done && (row.obstacle.empty() || (!row.interval && !row.base.empty())));
     }
     return is_open;
   };

@@ -15,9 +15,9 @@ inline constexpr double kComparisonRisk = 0.005;
 struct Timings {
   struct Entry {
     std::string name;
-    std::string work;  // its spec and calls, where they are known
-    std::vector<double> samples;
-    bool is_wrong = false;  // it failed its own check
+    std::string work;             // its spec and calls, where they are known
+    std::vector<double> samples;  // none, if it failed every time
+    bool is_wrong = false;        // it failed its own check
     std::optional<double> floor_seconds = {};
   };
   std::string machine;  // empty if the run does not say

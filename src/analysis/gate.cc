@@ -94,14 +94,9 @@ std::vector<GateCheck> correctness_of(const Trial& trial, const Policy& policy) 
   if (!trial.wrong_results.empty())
     return {{"reference", Outcome::kFail, trial.wrong_results.front(), "",
              trial.verification.worst_error, 1}};
-  std::vector<GateCheck> checks{
-      {"reference", Outcome::kPass,
-       fmt::format("{} values of {} agree with float64{}",
-                   with_commas(trial.verification.values_checked), counted(trial.cases_run, "case"),
-                   trial.cases_refused > 0
-                       ? fmt::format("; it does not take {} more", trial.cases_refused)
-                       : ""),
-       "", trial.verification.worst_error, 1}};
+  std::vector<GateCheck> checks{{"reference", Outcome::kPass,
+                                 trial.coverage() + " agree with float64", "",
+                                 trial.verification.worst_error, 1}};
   append(checks, at_most("error", trial.verification.worst_error, policy.max_error, ""));
   return checks;
 }
@@ -136,12 +131,13 @@ std::vector<GateCheck> compiled_limits_of(const ResourceAssessment& resources,
     const bool is_known = occupancy.fits && !occupancy.threads_assumed;
     const std::string how = occupancy.fits ? "the policy needs `block`"
                                            : "the log is cut short, or the policy needs `arch`";
-    all.add(
-        {{"launch", is_known ? passed_if(*occupancy.fits) : Outcome::kInconclusive,
-          !is_known         ? "not known: " + how
-          : *occupancy.fits ? fmt::format("{} threads fit {}", occupancy.threads, occupancy.target)
-                            : occupancy.obstacle}},
-        subject);
+    all.add({{"launch", is_known ? passed_if(*occupancy.fits) : Outcome::kInconclusive,
+              !is_known ? "not known: " + how
+              : *occupancy.fits
+                  ? fmt::format("{} threads fit {}{}", occupancy.threads, occupancy.target,
+                                kernel.most_threads ? "" : ", if no launch bound is lower")
+                  : occupancy.obstacle}},
+            subject);
     std::optional<double> spills;
     if (kernel.spill_store_bytes)
       spills = *kernel.spill_store_bytes + kernel.callee_spill_store_bytes.value_or(0);

@@ -154,7 +154,9 @@ void fill_for_amd(const KernelResources& kernel, const Demand& demand, const Lau
       result.obstacle = fmt::format("{} threads of {} registers are too many", demand.threads,
                                     demand.registers + accumulators);
   }
-  if (waves == unit.simd_waves) result.limited_by = {"warps"};
+  if (!result.obstacle.empty()) result.change.reset();
+  if (waves == unit.simd_waves || demand.threads > unit.group_threads)
+    result.limited_by = {"warps"};
   result.percent = percent(waves);
 }
 
@@ -219,7 +221,10 @@ Occupancy occupancy_of(const KernelResources& kernel, const std::optional<Launch
     fill_for_nvidia(demand, *target, result);
   if (target->simd_waves > 0 && kernel.waves_per_simd)
     fill_for_amd(kernel, demand, *target, result);
-  result.fits = result.obstacle.empty();
+  // One maker's registers say nothing of the other's.
+  const bool is_foreign =
+      kernel.waves_per_simd ? target->unit_threads > 0 : kernel.registers && target->simd_waves > 0;
+  if (!is_foreign || !result.obstacle.empty()) result.fits = result.obstacle.empty();
   if (!result.obstacle.empty() && result.percent) result.percent = 0;
   return result;
 }
@@ -227,6 +232,7 @@ Occupancy occupancy_of(const KernelResources& kernel, const std::optional<Launch
 ResourceAssessment assess_resources(ResourceSet set, const std::optional<LaunchTarget>& target) {
   const auto is_for_another = [&](const KernelResources& kernel) {
     const std::optional<LaunchTarget> own = find_target(kernel.architecture);
+    if (target && kernel.waves_per_simd && target->unit_threads > 0) return true;
     return target && !kernel.architecture.empty() && (!own || own->name != target->name);
   };
   if (!std::all_of(set.kernels.begin(), set.kernels.end(), is_for_another)) {
@@ -235,7 +241,9 @@ ResourceAssessment assess_resources(ResourceSet set, const std::optional<LaunchT
     set.warnings.push_back(
         {"other_architecture",
          fmt::format("These were compiled for {}; for {} the compiler may choose otherwise.",
-                     set.kernels.front().architecture, target->name)});
+                     set.kernels.front().architecture.empty() ? "an AMD GPU"
+                                                              : set.kernels.front().architecture,
+                     target->name)});
   }
   ResourceAssessment result{std::move(set), {}};
   bool assumed = false;

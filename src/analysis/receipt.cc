@@ -101,9 +101,8 @@ void check_workload(ReceiptAudit& audit) {
 }
 
 void check_geometry(ReceiptAudit& audit, const ScratchRule& scratch_of) {
-  for (const char* key :
-       {"query_heads", "kv_heads", "head_dimension", "value_dimension", "partitions", "tile_tokens",
-        "threads_per_threadgroup", "simdgroups_per_threadgroup"})
+  for (const char* key : {"query_heads", "kv_heads", "head_dimension", "value_dimension",
+                          "partitions", "tile_tokens", "simdgroups_per_threadgroup"})
     audit.check([&] { audit.size(std::string("geometry.") + key); });
   audit.check([&] { audit.size("geometry.window", 0); });
   audit.expect("geometry.heads_per_kv", "the query heads over the KV heads", [&] {
@@ -154,7 +153,7 @@ void check_pipeline(const std::string& pipeline, ReceiptAudit& audit) {
                                 audit.size(own + "thread_execution_width"));
                });
   audit.expect(own + "threads_per_threadgroup", "as in the geometry",
-               [&] { return audit.size("geometry.threads_per_threadgroup"); });
+               [&] { return audit.size("geometry.threads_per_threadgroup", 0); });
   audit.check([&] {
     const Count most = audit.size(own + "max_total_threads_per_threadgroup");
     if (audit.size(own + "threads_per_threadgroup", 0) > most)

@@ -135,6 +135,18 @@ void PlannedKernel::run(const std::vector<std::span<const std::byte>>& operands,
                 .capacity = own.slab_rows(one),
                 .element_bytes = element_bytes};
   }
+  for (std::size_t result = 0; result < operands.size() && arithmetic_of(own.op).is_product;
+       ++result) {
+    for (std::size_t other = 0;
+         own.operands[result].access == Access::kWrite && other < operands.size(); ++other) {
+      const std::less<> before;
+      if (other != result &&
+          before(views[other].data, views[result].data + operand_bytes(result)) &&
+          before(views[result].data, views[other].data + operand_bytes(other)))
+        throw Error(
+            fmt::format("{} overlaps {}", own.operands[result].name, own.operands[other].name));
+    }
+  }
   own.plan.run({own.op, own.plan, std::span(views).first(operands.size()), scratch.data(),
                 Internals::of(own.cpu).pool(), Internals::simd_of(own.cpu)});
 }

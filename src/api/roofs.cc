@@ -71,6 +71,7 @@ Timing Roofs::time(const Operator& op, Data data, const std::function<void()>& c
                    double seconds) const {
   constexpr double kShortestSample = 1e-3;
   constexpr std::size_t kFewestSamples = 5;
+  if (!call) throw Error("there is no function to time");
   Timing timing{.samples = {}, .floor = floor(op, data)};
   const auto seconds_of = [&](Count calls) {
     const Stopwatch stopwatch;

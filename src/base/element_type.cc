@@ -147,9 +147,12 @@ ElementType parse_element_type(std::string_view name) {
         "'{}' is a mix of types; give the GGUF file, or its mean bits per weight, such as bpw4.9",
         name);
   }
+  std::vector<std::string_view> names;
+  for (const ElementInfo& entry : kTypes) names.push_back(entry.name);
   reject(
-      "'{}' is not a type; use one such as bf16, fp8, q4_0, q4_K, mxfp4, awq4_g128 or affine4_g64",
-      name);
+      "'{}' is not a type{}; use one such as bf16, fp8, q4_0, q4_K, mxfp4, awq4_g128 or "
+      "affine4_g64",
+      name, did_you_mean(name, names));
 }
 
 std::optional<ElementType> element_type_from_gguf(Count id) {

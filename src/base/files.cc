@@ -1,18 +1,21 @@
 #include "base/files.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <cstdint>
 #include <cstdlib>
 #include <random>
 #include <system_error>
 
 #include "base/error.h"
+#include "base/subprocess.h"
 #include "base/text.h"
 
 namespace rooftree {
@@ -58,6 +61,35 @@ void append_utf8(std::uint32_t code, std::string& to) {
   for (int i = extra - 1; i >= 0; --i) to += static_cast<char>(0x80 | (code >> (6 * i) & 0x3F));
 }
 
+volatile std::sig_atomic_t deferred_signal = 0;
+
+// While it lives, a signal that would end the process waits, so that no partial file is left.
+class DeferredEnding {
+ public:
+  DeferredEnding() {
+    for (std::size_t i = 0; i < kSignals.size(); ++i) {
+      struct sigaction before {};
+      sigaction(kSignals[i], nullptr, &before);
+      is_deferred_[i] = before.sa_handler == SIG_DFL || before.sa_handler == end_with_children;
+      handlers_[i] = before.sa_handler;
+      if (is_deferred_[i]) std::signal(kSignals[i], [](int number) { deferred_signal = number; });
+    }
+  }
+  ~DeferredEnding() {
+    for (std::size_t i = 0; i < kSignals.size(); ++i) {
+      if (is_deferred_[i]) std::signal(kSignals[i], handlers_[i]);
+    }
+    if (deferred_signal != 0) std::raise(deferred_signal);
+  }
+  DeferredEnding(const DeferredEnding&) = delete;
+  DeferredEnding& operator=(const DeferredEnding&) = delete;
+
+ private:
+  static constexpr std::array kSignals{SIGINT, SIGTERM, SIGHUP};
+  std::array<bool, kSignals.size()> is_deferred_{};
+  std::array<void (*)(int), kSignals.size()> handlers_{};
+};
+
 bool is_device_or_pipe(const fs::path& path) {
   std::error_code ignored;
   return fs::is_other(fs::status(path, ignored));
@@ -84,11 +116,27 @@ void MappedFile::release(std::span<const std::byte> part) {
   madvise(const_cast<std::byte*>(part.data() - lead), part.size() + lead, MADV_DONTNEED);
 }
 
+FileLock::FileLock(const fs::path& path, const std::function<void()>& while_waiting)
+    : descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
+  constexpr int kPauseMicroseconds = 100'000;
+  constexpr int kMostPauses = 1200;  // its holder may be stopped for good
+  for (int pauses = 0;
+       pauses < kMostPauses && flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+       ++pauses) {
+    while_waiting();
+    usleep(kPauseMicroseconds);
+  }
+}
+
+FileLock::~FileLock() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
 std::string read_file(const fs::path& path, Count max_bytes) {
   const Descriptor file(path, O_RDONLY);
   if (file.number() < 0) reject_errno(path, "read");
   std::string text;
-  std::array<char, 4096> chunk{};
+  std::vector<char> chunk(64 * kKiB);
   while (true) {
     const ssize_t got = read(file.number(), chunk.data(), chunk.size());
     if (got == 0) return text;
@@ -158,6 +206,7 @@ void write_file(const fs::path& path, std::initializer_list<std::string_view> pa
   if (error) target = path;
   const fs::path partial =
       target.parent_path() / fmt::format(".rooftree-{:08x}.part", std::random_device()());
+  const DeferredEnding ending;
   try {
     const Descriptor file(partial, O_WRONLY | O_CREAT | O_EXCL);
     write_parts(file, parts, path);

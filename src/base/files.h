@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -26,6 +27,19 @@ class MappedFile {
 
  private:
   std::span<const std::byte> bytes_;
+};
+
+// Processes that hold one on the same file or folder take turns. Where the system has no such
+// locks, or after two minutes, it goes on without.
+class FileLock {
+ public:
+  FileLock(const std::filesystem::path& path, const std::function<void()>& while_waiting);
+  ~FileLock();
+  FileLock(const FileLock&) = delete;
+  FileLock& operator=(const FileLock&) = delete;
+
+ private:
+  int descriptor_;
 };
 
 // A whole file or pipe of at most `max_bytes`. Throws InputError.

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/text.h"
 
 namespace rooftree {
 namespace {
@@ -13,14 +14,17 @@ using nlohmann::json;
 
 constexpr Count kMaxFileBytes = 100'000'000;
 constexpr int kMaxDepth = 64;
+constexpr Count kMostValues = 10'000'000;
 
 // Python's json module writes NaN and Infinity, and published configs hold them. They become
-// strings, so that only a field that is really used is refused. Also bounds the nesting.
+// strings, so that only a field that is really used is refused. Also bounds the nesting and the
+// values.
 std::string quote_non_finite(std::string_view text) {
   std::string result;
   result.reserve(text.size());
   bool in_string = false;
   int depth = 0;
+  Count values = 0;
   for (std::size_t at = 0; at < text.size(); ++at) {
     const char c = text[at];
     if (in_string && c == '\\') {
@@ -32,8 +36,10 @@ std::string quote_non_finite(std::string_view text) {
     if (!in_string) {
       depth += c == '[' || c == '{' ? 1 : c == ']' || c == '}' ? -1 : 0;
       if (depth > kMaxDepth) reject("is nested more than {} deep", kMaxDepth);
+      if ((c == ',' || c == '[' || c == '{') && ++values > kMostValues)
+        reject("has more than the limit of {} values", with_commas(kMostValues));
       for (const std::string_view candidate : {"NaN", "Infinity", "-Infinity"}) {
-        if (text.substr(at).starts_with(candidate)) word = candidate;
+        if (c == candidate[0] && text.substr(at).starts_with(candidate)) word = candidate;
       }
     }
     if (word.empty()) {
@@ -69,7 +75,8 @@ JsonValue JsonValue::parse(std::string_view text) {
 }
 
 std::string JsonValue::path_to(const std::string& key) const {
-  return path_.empty() ? key : path_ + "." + key;
+  constexpr std::size_t kLongestKey = 200;  // every item of a list has its own path
+  return (path_.empty() ? "" : path_ + ".") + key.substr(0, kLongestKey);
 }
 
 bool JsonValue::has_key(const std::string& key) const {

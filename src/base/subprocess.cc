@@ -29,17 +29,9 @@ constexpr std::size_t kMostOutput = 256 * kMiB;
 // The process groups to end if this process is told to.
 std::array<std::atomic<pid_t>, 64> running_groups;
 
-void end_groups(int signal) {
-  for (const std::atomic<pid_t>& group : running_groups) {
-    if (const pid_t id = group.load(); id > 0) kill(-id, SIGKILL);
-  }
-  std::signal(signal, SIG_DFL);
-  std::raise(signal);
-}
-
 void end_groups_on_signals() {
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
-    if (const auto before = std::signal(signal, end_groups); before != SIG_DFL)
+    if (const auto before = std::signal(signal, end_with_children); before != SIG_DFL)
       std::signal(signal, before);
   }
 }
@@ -174,6 +166,14 @@ class Child {
 };
 
 }  // namespace
+
+void end_with_children(int signal) {
+  for (const std::atomic<pid_t>& group : running_groups) {
+    if (const pid_t id = group.load(); id > 0) kill(-id, SIGKILL);
+  }
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
 
 std::string ProcessResult::describe() const {
   if (ending == kExited) return fmt::format("exited with status {}", status);

@@ -35,6 +35,9 @@ struct ProcessRequest {
   std::function<bool(const ProcessResult&)> watch = {};
 };
 
+// The handler that run_process() gives the signals which would end this process.
+void end_with_children(int signal);
+
 // Leaves no process behind, even if this one is interrupted. Throws UnavailableError if the program
 // cannot be started.
 ProcessResult run_process(const ProcessRequest& request);

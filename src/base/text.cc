@@ -1,7 +1,5 @@
 #include "base/text.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -151,7 +149,7 @@ std::string first_few(const std::vector<std::string>& items) {
   return items.size() > kShown ? fmt::format("{} and {} more", text, items.size() - kShown) : text;
 }
 
-std::string nearest_name(std::string_view name, const std::vector<std::string>& known) {
+std::string did_you_mean(std::string_view name, const std::vector<std::string>& known) {
   constexpr std::size_t kLongest = 100;
   const std::string typed = lower_case(name.substr(0, kLongest));
   std::size_t least = 1 + std::clamp<std::size_t>(typed.size() / 3, 1, 3);
@@ -175,13 +173,7 @@ std::string nearest_name(std::string_view name, const std::vector<std::string>& 
     least = edits.back().back();
     nearest = candidate;
   }
-  return nearest;
-}
-
-std::string suggestion(std::string_view name, const std::vector<std::string>& known) {
-  if (const std::string near = nearest_name(name, known); !near.empty())
-    return fmt::format("did you mean '{}'?", near);
-  return fmt::format("expected one of {}", fmt::join(known, ", "));
+  return nearest.empty() ? "" : fmt::format(" (did you mean '{}'?)", nearest);
 }
 
 std::string with_commas(Count count) {

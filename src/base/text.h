@@ -42,11 +42,11 @@ std::size_t width_of(std::string_view text);
 // "a, b, c, d and 7 more".
 std::string first_few(const std::vector<std::string>& items);
 
-// For a name that is none of `known`: "did you mean 'x'?" if one is near, or else "expected a, b or
-// c".
-std::string suggestion(std::string_view name, const std::vector<std::string>& known);
-// Empty if none is near.
-std::string nearest_name(std::string_view name, const std::vector<std::string>& known);
+// For a name that is none of `known`: " (did you mean 'x'?)", or nothing if none is near.
+std::string did_you_mean(std::string_view name, const std::vector<std::string>& known);
+inline std::string did_you_mean(std::string_view name, const std::vector<std::string_view>& known) {
+  return did_you_mean(name, std::vector<std::string>(known.begin(), known.end()));
+}
 
 // "1,234,567".
 std::string with_commas(Count count);

@@ -43,6 +43,7 @@ class PluginBench {
       entrants.push_back({theirs, "plug-in ", check_apart(theirs, hang_seconds_)});
       note_trial(entrants.back().trial);
     });
+    if (entrants.empty()) return;  // our time alone would pass for the plug-in's
     if (std::holds_alternative<Plan>(plan_op(one.op, device, one.choice))) {
       const Arguments ours = without(both, {"--plugin"});
       entrants.push_back({ours, "ours, ", check_apart(ours, hang_seconds_)});
@@ -96,10 +97,9 @@ class PluginBench {
   void note_trial(const Trial& trial) {
     faults_.insert(faults_.end(), trial.wrong_results.begin(), trial.wrong_results.end());
     faults_.insert(faults_.end(), trial.scratch_faults.begin(), trial.scratch_faults.end());
-    if (trial.cases_refused > 0)
+    if (trial.verification.passed && (trial.cases_refused > 0 || trial.share_checked < 1))
       notes_.push_back(
-          {"skipped", fmt::format("The plug-in ran {}, and does not support {} more.",
-                                  counted(trial.cases_run, "case"), trial.cases_refused)});
+          {"skipped", fmt::format("The plug-in's check covered {}.", trial.coverage())});
     if (10 * trial.touched_bytes < 8 * trial.claimed_bytes)
       notes_.push_back(
           {"scratch_unused",

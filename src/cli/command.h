@@ -75,6 +75,8 @@ Command analyze_command();
 Command resources_command();
 Command compare_command();
 Command gate_command();
+Command completion_command();
+std::vector<Command> all_commands();
 
 // Parses, and runs the command that was named. Errors of the command itself are thrown.
 int parse_and_run(const std::vector<Command>& commands, int argc, const char* const* argv);

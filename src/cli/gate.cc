@@ -8,6 +8,7 @@
 #include "cli/gate_runners.h"
 #include "cli/output.h"
 #include "cli/terminal.h"
+#include "cli/version.h"
 #include "device/device.h"
 #include "report/kernel_reports.h"
 
@@ -68,7 +69,7 @@ ExitCode run_gate(const Arguments& arguments) {
     reject("{}: is taken, and evidence is never written over", named);
   check_writable(named.empty() ? stem : named, true);
   evidence.started_at = fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", now);
-  evidence.version = ROOFTREE_VERSION;
+  evidence.version = version_in_full();
   evidence.baseline = policy.baseline.title();
   evidence.candidate = policy.candidate.title();
 

@@ -46,6 +46,9 @@ class CommandRunner final : public GateRunner {
           "it " + result.describe() + (said.empty() || result.succeeded() ? "" : ": " + said)}});
     if (!result.succeeded()) return;
     read_figures(result.output);
+    if (error_ && !policy_.max_error)
+      gate.add({{"error", Outcome::kNotApplicable,
+                 fmt::format("{:.3g}; the policy has no max_error", *error_), "", error_}});
     gate.add(at_most("error", error_, policy_.max_error,
                      R"(the check's last line would be {"error": X})"));
   }
@@ -82,6 +85,11 @@ class CommandRunner final : public GateRunner {
         gate.add(
             {{"compiler_log", Outcome::kInconclusive, "it has no kernel for " + target_->name}});
     }
+    if (const auto& machine = evidence_.machine; machine && machine->gpu &&
+                                                 machine->gpu->is_cuda() &&
+                                                 target_of(*machine->gpu, "").name != target_->name)
+      gate.add({{"arch", Outcome::kInconclusive,
+                 fmt::format("{} is not the architecture of {}", target_->name, machine->name)}});
     gate.add(compiled_limits_of(*evidence_.resources, policy_));
   }
 

@@ -4,12 +4,12 @@
 
 #include <array>
 
+#include "base/platform.h"
 #include "base/text.h"
 #include "cli/measuring.h"
 #include "cli/options.h"
 #include "cli/target.h"
 #include "cli/terminal.h"
-#include "device/cpu/affinity.h"
 #include "measure/kept_roofs.h"
 #include "measure/own_kernel.h"
 #include "measure/self_check.h"

@@ -18,11 +18,7 @@ int main(int argc, char** argv) {
   try {
     if (argc == 2 && argv[1] == std::string_view("worker")) return run_worker();
     if (argc == 2 && argv[1] == std::string_view("trial")) return serve_trial();
-    return parse_and_run(
-        {profile_command(), floor_command(), record_command(), roofs_command(), bench_command(),
-         plan_command(), generate_command(), analyze_command(), traffic_command(),
-         resources_command(), compare_command(), gate_command()},
-        argc, argv);
+    return parse_and_run(all_commands(), argc, argv);
   } catch (const InputError& error) {
     return fail(kBadInput, error.what());
   } catch (const UnavailableError& error) {

@@ -23,8 +23,8 @@ std::optional<Format> format_named(const std::string& name) {
 Format choose_format(const Arguments& arguments, const std::string& path) {
   if (arguments.has("--format")) {
     if (const auto format = format_named(lower_case(arguments.value("--format")))) return *format;
-    reject("--format: '{}' is not one of text, markdown, csv, json, html, svg",
-           arguments.value("--format"));
+    reject("--format: '{}' is not one of text, markdown, csv, json, html, svg{}",
+           arguments.value("--format"), did_you_mean(arguments.value("--format"), format_names()));
   }
   const std::string ending = lower_case(std::filesystem::path(path).extension().string());
   if (ending.empty()) return Format::kText;
@@ -33,6 +33,10 @@ Format choose_format(const Arguments& arguments, const std::string& path) {
 }
 
 }  // namespace
+
+std::vector<std::string> format_names() {
+  return {"text", "markdown", "csv", "json", "html", "svg"};
+}
 
 bool names_a_format(const std::string& path) {
   const std::string ending = lower_case(std::filesystem::path(path).extension().string());

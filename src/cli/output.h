@@ -7,6 +7,7 @@ namespace rooftree::cli {
 
 std::vector<Option> output_options();
 std::vector<Option> detail_options();
+std::vector<std::string> format_names();
 // By its ending.
 bool names_a_format(const std::string& path);
 

@@ -3,7 +3,9 @@
 #include <CLI/CLI.hpp>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "cli/command.h"
+#include "cli/version.h"
 
 namespace rooftree::cli {
 namespace {
@@ -22,23 +24,45 @@ CLI::Option* declare(CLI::App& parser, const Option& option) {
       ->allow_extra_args(positional);
 }
 
-void reject_unknown_command(const std::vector<Command>& commands, std::string_view word) {
-  std::vector<std::string_view> names;
+const Command& command_named(const std::vector<Command>& commands, std::string_view word) {
+  std::vector<std::string> names;
   for (const Command& command : commands) {
-    if (command.name == word) return;
+    if (command.name == word) return command;
     names.push_back(command.name);
   }
-  reject("there is no command '{}'; the commands are {}", word, fmt::join(names, ", "));
+  reject("there is no command '{}'{}; the commands are {}", word, did_you_mean(word, names),
+         fmt::join(names, ", "));
+}
+
+// For the first word that looks like an option of `command`, and is none.
+std::string hint_at_option(const Command& command, std::span<const char* const> words) {
+  std::vector<std::string> keys;
+  for (const std::vector<Option>& group : command.options) {
+    for (const Option& option : group) keys.push_back(option.key());
+  }
+  for (const std::string_view word : words) {
+    const std::string_view key = word.substr(0, word.find('='));
+    if (key.starts_with("--") && std::count(keys.begin(), keys.end(), key) == 0)
+      return did_you_mean(key, keys);
+  }
+  return "";
 }
 
 }  // namespace
+
+std::vector<Command> all_commands() {
+  return {profile_command(),   floor_command(),     record_command(),  analyze_command(),
+          roofs_command(),     bench_command(),     plan_command(),    generate_command(),
+          traffic_command(),   resources_command(), compare_command(), gate_command(),
+          completion_command()};
+}
 
 int parse_and_run(const std::vector<Command>& commands, int argc, const char* const* argv) {
   CLI::App program(
       "What an LLM step takes, what its floor is on this machine, and which operators hold the "
       "difference.",
       "rooftree");
-  program.set_version_flag("--version", "rooftree " ROOFTREE_VERSION);
+  program.set_version_flag("--version", "rooftree " + version_in_full());
   program.require_subcommand(1);
   program.footer("Start with `rooftree profile`. `rooftree COMMAND --help` has examples.");
   std::map<std::string, std::map<std::string, const CLI::Option*>> declared;
@@ -58,7 +82,7 @@ int parse_and_run(const std::vector<Command>& commands, int argc, const char* co
     std::cerr << program.help();
     return kBadInput;
   }
-  if (argv[1][0] != '-') reject_unknown_command(commands, argv[1]);
+  const Command* named = argv[1][0] != '-' ? &command_named(commands, argv[1]) : nullptr;
   std::map<std::string, std::vector<std::string>> given;
   const auto* dashes = std::find(argv, argv + argc, std::string_view("--"));
   if (rest_keys.contains(argv[1]) && dashes != argv + argc) {
@@ -71,6 +95,9 @@ int parse_and_run(const std::vector<Command>& commands, int argc, const char* co
     return program.exit(help_or_version);
   } catch (const CLI::ParseError& error) {
     const bool lacks_dashes = rest_keys.contains(argv[1]) && given.empty();
+    const std::string hint =
+        named != nullptr ? hint_at_option(*named, {argv + 2, argv + argc}) : "";
+    if (!hint.empty()) reject("{}{}", error.what(), hint);
     reject("{} ({})", error.what(), lacks_dashes ? "put -- before the program" : "see --help");
   }
 
@@ -81,9 +108,7 @@ int parse_and_run(const std::vector<Command>& commands, int argc, const char* co
       reject("'{}' stands before --, and is no option", option->results().front());
     given[key] = option->results();
   }
-  const auto command = std::find_if(commands.begin(), commands.end(),
-                                    [&](const Command& one) { return one.name == name; });
-  return command->run(Arguments(std::move(given)));
+  return command_named(commands, name).run(Arguments(std::move(given)));
 }
 
 }  // namespace rooftree::cli

@@ -161,13 +161,13 @@ ExitCode run_remotely(const Command& command, const Arguments& arguments) {
     code = std::max(code, reply.status);
     if (reply.status == kDone) continue;
     result.error = reply.error;
-    if (calls.size() > 1 || !result.assessment) print_diagnostic(result.host + ": " + result.error);
+    print_diagnostic(result.host + ": " + result.error);
   }
   const HostResult& first = results.front();
   if (results.size() > 1) {
     output.write(render(results, output.format()), warnings_of(results));
   } else if (first.assessment) {
-    return output.write(*first.assessment);
+    output.write(output.rendered(*first.assessment), first.assessment->warnings);
   } else if (first.machine) {
     output.write(render(*first.machine, output.format()), first.machine->warnings);
   }

@@ -63,6 +63,18 @@ Output output_for(const Arguments& arguments, bool prefers_json) {
   return Output(chosen, false);
 }
 
+ExitCode check_launches(const ResourceAssessment& result) {
+  ExitCode code = kDone;
+  for (std::size_t i = 0; i < result.occupancies.size(); ++i) {
+    const Occupancy& one = result.occupancies[i];
+    if (one.fits == true) continue;
+    print_diagnostic(fmt::format("{}: {}", shortened(result.set.kernels[i].name, 60),
+                                 one.fits ? one.obstacle : "whether it can launch is not known"));
+    if (code != kCheckFailed) code = one.fits ? kCheckFailed : kInconclusive;
+  }
+  return code;
+}
+
 ExitCode run_resources(const Arguments& arguments) {
   const std::optional<DeviceDescription> gpu = given_gpu(arguments);
   std::optional<LaunchTarget> target;
@@ -114,11 +126,7 @@ ExitCode run_resources(const Arguments& arguments) {
   }
   const ResourceAssessment result = judge(file);
   output.write(render(result, before ? &*before : nullptr, output.format()), result.set.warnings);
-  const auto cannot_launch = [](const Occupancy& one) { return one.fits == false; };
-  return std::any_of(result.occupancies.begin(), result.occupancies.end(), cannot_launch) &&
-                 arguments.has("--check")
-             ? kCheckFailed
-             : kDone;
+  return arguments.has("--check") ? check_launches(result) : kDone;
 }
 
 }  // namespace
@@ -146,7 +154,8 @@ Command resources_command() {
          "Launch on a GPU of the catalogue, or of saved roofs"},
         {"--block", Option::kValue, "N", "Threads in a group (default: its launch bound, or 256)"},
         {"--dynamic-shared", Option::kValue, "BYTES", "Dynamic group memory (default: 0)"},
-        {"--check", Option::kFlag, "", "Exit with 1 if a kernel cannot launch"},
+        {"--check", Option::kFlag, "",
+         "Exit with 1 if a kernel cannot launch, and 3 if that is not known"},
         {"--own", Option::kFlag, "", "Rooftree's own CUDA kernels, in place of FILE"},
         {"--op", Option::kValue, "SPEC", "Those that Rooftree launches for this operator"},
         {"--kernel", Option::kValue, "NAME", "With --op, in place of the default"},

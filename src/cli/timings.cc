@@ -64,6 +64,13 @@ class TimingsReader {
     }
   }
 
+  void note_failure(const std::string& name) {
+    const auto row = std::find_if(timings_.rows.begin(), timings_.rows.end(),
+                                  [&](const Timings::Entry& one) { return one.name == name; });
+    (row != timings_.rows.end() ? *row : timings_.rows.emplace_back(Timings::Entry{name, "", {}}))
+        .is_wrong = true;
+  }
+
   void add_imports(std::vector<Imported> imports) {
     for (Imported& one : imports) {
       std::optional<Machine> machine;
@@ -73,6 +80,7 @@ class TimingsReader {
       }
       const std::string prefix = imports.size() > 1 ? step_title(one.profile) + ": " : "";
       add_profile(std::move(one.profile), std::move(machine), prefix, one.host);
+      for (const std::string& name : one.failed) note_failure(prefix + name);
     }
   }
 

@@ -9,6 +9,9 @@
 namespace rooftree {
 namespace {
 
+constexpr Count kFreeBytes = 64 * kMiB;
+constexpr Count kMostExpansion = 300;
+
 [[noreturn]] void reject_errno() {
   reject("cannot read: {}", std::generic_category().message(errno));
 }
@@ -29,6 +32,12 @@ class GzipSource final : public ByteSource {
     is_cut_off_ = is_cut_off_ || status == Z_BUF_ERROR;
     if (status == Z_ERRNO) reject_errno();
     if (got < 0) reject("is damaged gzip data: {}", message.substr(message.rfind(": ") + 2));
+    // A pipe has no offset. What is read from one takes bounded memory all the same.
+    const Count packed = gzoffset(file_.get());
+    unpacked_ += got;
+    if (packed > 0 && unpacked_ > kFreeBytes && unpacked_ / packed > kMostExpansion)
+      reject("unpacks to more than the limit of {} times its size; if it is real, unpack it first",
+             kMostExpansion);
     return got;
   }
   bool is_cut_off() const override { return is_cut_off_; }
@@ -36,6 +45,7 @@ class GzipSource final : public ByteSource {
  private:
   std::unique_ptr<gzFile_s, int (*)(gzFile)> file_;
   bool is_cut_off_ = false;
+  Count unpacked_ = 0;
 };
 
 }  // namespace

@@ -134,7 +134,11 @@ class LogReader {
     take(" agprs: ", kernel.accumulation_registers);
     take("scratchsize [bytes/lane]: ", kernel.stack_bytes);
     take("occupancy [waves/simd]: ", kernel.waves_per_simd);
-    take("vgprs spill: ", kernel.spill_store_bytes, 4);
+    std::optional<Count> spilled;
+    take("gprs spill: ", spilled, 4);  // scalar and vector
+    if (spilled)
+      kernel.spill_store_bytes =
+          std::min(kMostResources, kernel.spill_store_bytes.value_or(0) + *spilled);
     take("lds size [bytes/block]: ", kernel.static_shared_bytes);
   }
 

@@ -121,6 +121,10 @@ std::vector<Imported> read_google_benchmark(const ImportText& input) {
       profile.rows.push_back(timed_row(name, work.op, 1, samples));
     });
   }
+  for (const JsonValue& run : document.at("benchmarks").items()) {
+    if (run.boolean_or("error_occurred", false))
+      imported.failed.push_back(name_of_run(run).benchmark);
+  }
   if (profile.rows.empty()) reject("holds no benchmark that ran");
   assume_hot(profile.rows);
   profile.label = counted(std::ssize(profile.rows), "benchmark");

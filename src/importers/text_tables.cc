@@ -10,6 +10,11 @@ namespace {
 
 using Cells = std::vector<std::string>;
 
+constexpr Count kMostLines = 5'000'000;
+constexpr std::size_t kMostColumns = 10'000;
+constexpr Count kMostCells = 20'000'000;
+constexpr std::size_t kLongestColumnName = 256;  // each record has its own copy
+
 Warning cut_off(std::size_t line) {
   return {"incomplete_file",
           fmt::format("The record at line {} is cut off, and is left out.", line)};
@@ -24,6 +29,7 @@ Cells delimited_cells(std::string_view line, char delimiter) {
     } else if (line[at] == '"' && delimiter != '|') {
       quoted = !quoted;
     } else if (line[at] == delimiter && !quoted) {
+      if (cells.size() > kMostColumns) break;
       cells.emplace_back();
     } else {
       cells.back() += line[at];
@@ -44,7 +50,19 @@ Cells markdown_cells(std::string_view line) {
 // The cells in lower case, if they are a header.
 Cells as_header(Cells cells, const HeaderTest& is_header) {
   std::transform(cells.begin(), cells.end(), cells.begin(), lower_case);
-  return cells.size() > 1 && is_header(cells) ? cells : Cells();
+  if (cells.size() < 2 || !is_header(cells)) return {};
+  if (cells.size() > kMostColumns)
+    reject("the table has more than the limit of {} columns", with_commas(kMostColumns));
+  for (std::string& name : cells) name.resize(std::min(name.size(), kLongestColumnName));
+  return cells;
+}
+
+// Before any is stored.
+void require_few_cells(const std::vector<std::string>& lines, char delimiter) {
+  Count cells = 0;
+  for (const std::string& line : lines) cells += std::count(line.begin(), line.end(), delimiter);
+  if (cells > kMostCells)
+    reject("the table has more than the limit of {} cells", with_commas(kMostCells));
 }
 
 HeaderTest has_column(std::string_view marker) {
@@ -97,6 +115,28 @@ class TableReader {
   std::vector<TextRecord> records_;
 };
 
+// The first byte from `at` on that clean_lines() may have to change.
+std::size_t next_special(std::string_view text, std::size_t at) {
+  return std::find_if(text.begin() + at, text.end(),
+                      [](char c) { return c == '\n' || c == '\r' || c == '\x1b' || c == '\xC2'; }) -
+         text.begin();
+}
+
+// Of "2026-01-31T12:00:00.1234567Z ", as CI services and containers begin each line. 0 without one.
+std::size_t time_stamp_length(std::string_view line) {
+  constexpr std::string_view kForm = "0000-00-00T00:00:00";
+  const auto fits = [](char form, char c) {
+    return form == '0' ? c >= '0' && c <= '9' : c == form;
+  };
+  if (line.size() <= kForm.size() || !std::equal(kForm.begin(), kForm.end(), line.begin(), fits))
+    return 0;
+  const std::size_t end = line.find_first_not_of(".0123456789", kForm.size());
+  return end != std::string_view::npos &&
+                 (line.substr(end) == "Z" || line.substr(end).starts_with("Z "))
+             ? std::min(end + 2, line.size())
+             : 0;
+}
+
 // One past the brace that closes the object at `begin`; npos if none does.
 std::size_t object_end(std::string_view text, std::size_t begin) {
   int depth = 0;
@@ -117,9 +157,15 @@ std::size_t object_end(std::string_view text, std::size_t begin) {
 }  // namespace
 
 std::vector<std::string> clean_lines(std::string_view text) {
+  if (std::max(std::count(text.begin(), text.end(), '\n'),
+               std::count(text.begin(), text.end(), '\r')) > kMostLines)
+    reject("has more than the limit of {} lines", with_commas(kMostLines));
   std::vector<std::string> lines(1);
   for (std::size_t at = 0; at < text.size(); ++at) {
-    if (text.substr(at).starts_with("\x1b[")) {
+    if (const std::size_t end = std::min(text.size(), next_special(text, at)); end > at) {
+      lines.back().append(text.substr(at, end - at));
+      at = end - 1;
+    } else if (text.substr(at).starts_with("\x1b[")) {
       at = std::min(text.size(), text.find_first_not_of("0123456789;?", at + 2));
     } else if (text.substr(at).starts_with("\xC2\xA0")) {  // a browser's no-break space
       lines.back() += ' ';
@@ -130,18 +176,21 @@ std::vector<std::string> clean_lines(std::string_view text) {
       lines.back() += text[at];
     }
   }
+  for (std::string& line : lines) line.erase(0, time_stamp_length(line));
   return lines;
 }
 
 std::vector<TextRecord> markdown_records(const std::vector<std::string>& lines,
                                          std::string_view marker, std::vector<Warning>& warnings) {
   TableReader reader(warnings);
+  bool has_counted = false;
   for (std::size_t i = 0; i < lines.size(); ++i) {
     const Cells cells = markdown_cells(lines[i]);
     const Cells below = i + 1 < lines.size() ? markdown_cells(lines[i + 1]) : Cells();
     const Cells header = as_header(cells, has_column(marker));
     const bool is_other_header =
         !below.empty() && has_no_values(below) && below.front().find("--") != std::string::npos;
+    if (!header.empty() && !std::exchange(has_counted, true)) require_few_cells(lines, '|');
     !header.empty() || is_other_header ? reader.start(header) : reader.add(i + 1, cells);
   }
   return std::move(reader).finish();
@@ -167,6 +216,7 @@ std::vector<TextRecord> csv_records(const std::vector<std::string>& lines,
         delimiter = candidate;
     }
     if (!header.empty()) {
+      if (!reader.has_header()) require_few_cells(lines, delimiter);
       reader.start(header);
       continue;
     }

@@ -18,7 +18,7 @@ struct TextRecord {
   char delimiter = 0;                         // of a CSV record
 };
 
-// Without colour codes and line ends, and with tabs kept.
+// Without colour codes, time stamps and line ends, and with tabs kept.
 std::vector<std::string> clean_lines(std::string_view text);
 
 // The rows of every table whose header has the column `marker`. A last row that is cut short gives

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "kernels/cpu/planners.h"
 #include "kernels/gpu/planners.h"
 
@@ -51,7 +52,8 @@ std::string unknown_setting(const Kernel& kernel, const Tuning& tuning) {
   for (const auto& [key, value] : tuning) {
     if (std::count(kernel.tunables.begin(), kernel.tunables.end(), key) == 0) {
       return fmt::format(
-          "kernel {} has no setting '{}'; it has {}", kernel.name, key,
+          "kernel {} has no setting '{}'{}; it has {}", kernel.name, key,
+          did_you_mean(key, kernel.tunables),
           kernel.tunables.empty() ? "none" : fmt::to_string(fmt::join(kernel.tunables, ", ")));
     }
     if (value < 1) return fmt::format("{}={} must be at least 1", key, value);
@@ -135,7 +137,8 @@ PlanResult plan_op(const Op& op, const DeviceDescription& device, const KernelCh
   }
   if (!refusal.reason.empty()) return refusal;
   if (!bad_setting.empty()) reject("--tune: {}", bad_setting);
-  reject("{} has no kernel '{}'; its kernels are {}", name_of(op), choice.kernel,
+  reject("{} has no kernel '{}'{}; its kernels are {}", name_of(op), choice.kernel,
+         did_you_mean(choice.kernel, kernels_of(op, device)),
          fmt::join(kernels_of(op, device), ", "));
 }
 

@@ -71,6 +71,8 @@ Plugin::Plugin(const std::string& path)
 
 PlanResult Plugin::plan(const Op& op, int threads) const {
   constexpr std::size_t kMostScratch = std::size_t{1} << 50;
+  if (const auto* product = std::get_if<Matmul>(&op); product != nullptr && product->transposed)
+    return Refusal{"a plug-in's weights are always [n, k]; leave layout=kn out"};
   const auto own = std::make_shared<PluginCall>(plugin_, op, threads);
   if (plugin_->supports(&own->call) == 0)
     return Refusal{fmt::format("the plug-in {} does not support it", name())};

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <cstring>
+#include <ctime>
 
 #include "base/statistics.h"
 #include "base/text.h"
@@ -43,6 +44,25 @@ std::vector<MemoryProbe> memory_probes(bool main_memory) {
 }
 
 }  // namespace
+
+bool is_busy(CpuDevice& device) {
+  constexpr double kSeconds = 0.05;
+  constexpr double kIdleShare = 0.7;
+  const auto own_seconds = [] {
+    timespec time{};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
+  };
+  std::atomic<bool> busy = false;
+  device.pool().on_all([&](int /*thread*/) {
+    const double start = own_seconds();
+    const Stopwatch wall;
+    while (wall.seconds() < kSeconds) {
+    }
+    if (own_seconds() - start < kIdleShare * wall.seconds()) busy = true;
+  });
+  return busy;
+}
 
 CpuProber::CpuProber(CpuDevice& device) : device_(device), sets_(available_instruction_sets()) {
   if (sets_.size() > 1) sets_.pop_back();  // the portable loops never set a roof beside others

@@ -43,6 +43,12 @@ KeptRoofs::KeptRoofs(const DeviceDescription& device)
                        device.threads, kProbeVersion);
 }
 
+fs::path KeptRoofs::folder() const {
+  std::error_code ignored;
+  fs::create_directories(path_.parent_path(), ignored);
+  return path_.parent_path();
+}
+
 std::optional<Machine> KeptRoofs::load() const {
   try {
     Machine machine = read_machine(path_);
@@ -57,8 +63,7 @@ std::optional<Machine> KeptRoofs::load() const {
 std::optional<Warning> KeptRoofs::keep(const Machine& machine) const {
   try {
     if (path_.empty()) reject("neither XDG_CACHE_HOME nor HOME is set");
-    std::error_code ignored;
-    fs::create_directories(path_.parent_path(), ignored);
+    folder();
     write_file(path_, {to_text(to_json(machine))}, true);
     return std::nullopt;
   } catch (const InputError& error) {
@@ -70,18 +75,34 @@ std::optional<Warning> KeptRoofs::keep(const Machine& machine) const {
 Machine kept_or_measured_roofs(Device& device, bool refresh, std::vector<Warning>& warnings,
                                const Progress& progress) {
   const KeptRoofs kept(device.description());
-  if (!refresh) {
-    if (std::optional<Machine> machine = kept.load()) return *std::move(machine);
-  }
+  auto* cpu = dynamic_cast<CpuDevice*>(&device);
+  const auto is_busy_now = [&] { return cpu != nullptr && is_busy(*cpu); };
+  const auto usable = [&] {
+    std::optional<Machine> machine = refresh ? std::nullopt : kept.load();
+    const bool was_busy =
+        machine && std::any_of(machine->warnings.begin(), machine->warnings.end(),
+                               [](const Warning& one) { return one.code == "busy_machine"; });
+    return was_busy && !is_busy_now() ? std::nullopt : machine;
+  };
+  if (std::optional<Machine> machine = usable()) return *std::move(machine);
+  // Two that measured at once would each find half the machine.
+  const FileLock turn(kept.folder(), [&] { progress("waiting for another run's roofs", 0); });
+  if (std::optional<Machine> machine = usable()) return *std::move(machine);
+  const bool began_busy = is_busy_now();
   auto* gpu = dynamic_cast<GpuDevice*>(&device);
   std::unique_ptr<Prober> prober;
   if (gpu != nullptr) {
     prober = std::make_unique<GpuProber>(*gpu);
   } else {
-    prober = std::make_unique<CpuProber>(dynamic_cast<CpuDevice&>(device));
+    prober = std::make_unique<CpuProber>(*cpu);
   }
   Machine machine = measure_roofs(*prober, kRoofSeconds, progress);
   machine.memory_bytes = gpu != nullptr ? gpu->memory_bytes() : installed_memory();
+  if (began_busy && is_busy_now())
+    machine.warnings.push_back(
+        {"busy_machine",
+         "Other work shared the cores while the roofs were measured, so they may be low. The next "
+         "run on an idle machine measures them again."});
   if (const auto warning = kept.keep(machine)) warnings.push_back(*warning);
   return machine;
 }

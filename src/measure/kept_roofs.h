@@ -14,6 +14,8 @@ class KeptRoofs {
  public:
   explicit KeptRoofs(const DeviceDescription& device);
 
+  // Makes it, if it can.
+  std::filesystem::path folder() const;
   // Nothing if none are kept, or if the file is damaged.
   std::optional<Machine> load() const;
   // A warning if they could not be kept.
@@ -24,8 +26,8 @@ class KeptRoofs {
   std::filesystem::path path_;  // empty if there is no home
 };
 
-// They are measured first if none are kept or `refresh` is set. A failure to keep them is added to
-// `warnings`.
+// They are measured first if none are kept, if those were measured beside other work, or if
+// `refresh` is set. A failure to keep them is added to `warnings`.
 Machine kept_or_measured_roofs(Device& device, bool refresh, std::vector<Warning>& warnings,
                                const Progress& progress);
 

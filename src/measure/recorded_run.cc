@@ -1,7 +1,6 @@
 #include "measure/recorded_run.h"
 
 #include <spawn.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,6 +13,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/platform.h"
 #include "measure/linkage.h"
 
 extern char** environ;  // NOLINT(readability-redundant-declaration): not every unistd.h has it
@@ -29,17 +29,15 @@ using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
 }
 
 // In memory, since a temporary folder may forbid programs, or have a space in its name.
-File library_in_memory() {
-#ifdef __linux__
-  File file(fdopen(memfd_create("rooftree-recorder", MFD_CLOEXEC), "w"), std::fclose);
+File library_in(const MemoryFile& memory) {
+  File file(fdopen(memory.descriptor, "w"), std::fclose);
+#ifdef ROOFTREE_LINUX
   const std::span<const char> library = recorder_library();
   if (!file || std::fwrite(library.data(), 1, library.size(), file.get()) != library.size() ||
       std::fflush(file.get()) != 0)
     reject_error("prepare the recorder", errno);
-  return file;
-#else
-  throw UnavailableError("record needs Linux");
 #endif
+  return file;
 }
 
 std::vector<std::string> environment_with(const std::string& library, const fs::path& folder) {
@@ -129,10 +127,10 @@ RecordedRun::Folder::~Folder() {
 
 RecordedRun::RecordedRun(const std::vector<std::string>& command, bool output_to_stderr) {
   require_shared_ggml(command.front());
-  const File library = library_in_memory();
-  const std::string library_path = fmt::format("/proc/{}/fd/{}", getpid(), fileno(library.get()));
+  const MemoryFile memory = open_memory_file("record");
+  const File library = library_in(memory);
   const SignalRelay relay;
-  running_program = start(command, environment_with(library_path, folder()), output_to_stderr);
+  running_program = start(command, environment_with(memory.path, folder()), output_to_stderr);
   int status = 0;
   while (waitpid(running_program, &status, 0) < 0) {
     if (errno != EINTR) reject_error("wait for it", errno);

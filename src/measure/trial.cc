@@ -1,5 +1,7 @@
 #include "measure/trial.h"
 
+#include <random>
+
 #include "base/platform.h"
 #include "base/text.h"
 #include "measure/verify.h"
@@ -11,6 +13,7 @@ namespace rooftree {
 namespace {
 
 constexpr Count kShapeBudget = Count{1} << 26;
+constexpr Count kPluginSweepBudget = Count{1} << 31;  // some seconds
 constexpr Count kEdgeBudget = Count{1} << 22;
 constexpr Count kRecheckBudget = Count{1} << 18;
 constexpr std::size_t kMostFaults = 4;
@@ -43,6 +46,12 @@ class TrialCase {
     trial_.claimed_bytes = step_.plan(0).scratch_bytes();
     trial_.touched_bytes = first.scratch_touched_bytes;
     trial_.hidden_bytes = hidden_bytes_;
+    if (first.verification.passed) {
+      const ResultSweep sweep = sweep_results(step_, is_plugin_ ? kPluginSweepBudget : kShapeBudget,
+                                              std::random_device()());
+      note_values(sweep.verification, "");
+      trial_.share_checked = sweep.share;
+    }
     // As a benchmark runs it.
     constexpr int kMostRuns = 200;
     const Stopwatch stopwatch;
@@ -115,11 +124,7 @@ class TrialCase {
   }
 
   void note_values(const Verification& one, const std::string& when) {
-    Verification& all = trial_.verification;
-    all.values_checked += one.values_checked;
-    all.worst_error = all.worst_error && one.worst_error
-                          ? std::max(all.worst_error, one.worst_error)
-                          : std::nullopt;
+    trial_.verification.add(one);
     if (!one.worst_error)
       note(trial_.wrong_results, "a result was NaN, infinite or never written" + when);
     if (one.worst_error > 1)

@@ -74,6 +74,28 @@ Verification compare(const std::vector<Expected>& expected, const OperandReader&
 
 }  // namespace
 
+ResultSweep sweep_results(const Step& step, Count budget, std::uint32_t seed) {
+  const Op& op = step.calls().front().op;
+  const HostOperands host(step, 0);
+  const Pieces pieces = pieces_of(op);
+  const Count taken = std::clamp<Count>(budget / pieces.values_read_each, 1, pieces.count);
+  ResultSweep sweep{{.passed = true, .worst_error = 0, .precision = {}},
+                    static_cast<double>(taken) / static_cast<double>(pieces.count)};
+  std::vector<Expected> batch;
+  Count held = 0;
+  for (Count i = 0; i < taken; ++i) {
+    const Range stretch = share_of(pieces.count, taken, i);
+    batch.push_back(reference_of(
+        op, host,
+        stretch.begin + random_bits(seed, static_cast<std::uint32_t>(i)) % stretch.size()));
+    held += std::ssize(batch.back().values) + 8;
+    if (held < kMostValues && i + 1 < taken) continue;
+    sweep.verification.add(compare(std::exchange(batch, {}), host));
+    held = 0;
+  }
+  return sweep;
+}
+
 CallCheck verify_call(const Step& step, std::size_t call, Count budget,
                       const std::function<void()>& run) {
   const Op& op = step.calls()[call].op;

@@ -17,4 +17,13 @@ struct CallCheck {
 CallCheck verify_call(const Step& step, std::size_t call, Count budget,
                       const std::function<void()>& run = {});
 
+struct ResultSweep {
+  Verification verification;
+  double share = 1;  // of the results that were checked
+};
+
+// Checks the results that a step's only call has left, if it left its inputs alone: all of them
+// where `budget` allows, since nothing is held, and otherwise a sample that `seed` chooses.
+ResultSweep sweep_results(const Step& step, Count budget, std::uint32_t seed);
+
 }  // namespace rooftree

@@ -102,9 +102,10 @@ void open_preset(const std::string& name, Model& model) {
     return;
   }
   reject(
-      "{}: there is no such file, folder or preset; for a model on the hub, write hf:org/name. The "
+      "{}: there is no such file, folder or preset{}; for a model on the hub, write hf:org/name. "
+      "The "
       "presets are {}",
-      name, fmt::join(names, ", "));
+      name, did_you_mean(name, names), fmt::join(names, ", "));
 }
 
 }  // namespace

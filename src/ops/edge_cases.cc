@@ -39,7 +39,13 @@ std::vector<Settings> variations_of(const Op& op, const Settings& own) {
   for (const char* key : {"cols", "k"}) vary(key, {3, 8, 9, 24, 33}, 32);
   for (const char* key : {"m", "rows", "queries"}) vary(key, {1, 2, 3, 7, 8, 9, 17, 33, 65});
   vary("batch", {1, 3});
-  vary("bias", {0, 1});
+  for (const char* key : {"bias", "gain", "causal", "sinks", "scaled", "sorted", "normalize"})
+    vary(key, {0, 1});
+  for (const char* key : {"eps", "softcap", "cap", "base", "scale"}) vary(key, {2});
+  if (std::holds_alternative<Matmul>(op)) variations.push_back({{"batch", "3"}, {"bias", "1"}});
+  if (std::holds_alternative<Rope>(op)) {
+    for (const char* pairs : {"halves", "neighbours"}) variations.push_back({{"pairs", pairs}});
+  }
   vary("offset", {0, 63, 100'000});
   vary("window", {1, 33});
   if (const auto* attention = std::get_if<Attention>(&op)) {

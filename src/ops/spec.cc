@@ -83,7 +83,8 @@ const Field& field_named(const std::vector<Field>& fields, std::string_view key)
     if (field.key == key) return field;
     keys.push_back(field.key);
   }
-  reject("there is no key '{}'; the keys are {}", key, fmt::join(keys, ", "));
+  reject("there is no key '{}'{}; the keys are {}", key, did_you_mean(key, keys),
+         fmt::join(keys, ", "));
 }
 
 void apply_settings(Op& op, std::span<const std::string> settings) {
@@ -118,7 +119,8 @@ Op parse_op(std::string_view name, std::span<const std::string> settings) {
     validate(op);
     return op;
   }
-  reject("there is no operator '{}'; the operators are {}", name, fmt::join(names, ", "));
+  reject("there is no operator '{}'{}; the operators are {}", name, did_you_mean(name, names),
+         fmt::join(names, ", "));
 }
 
 Op parse_op(std::string_view spec) {
@@ -150,6 +152,12 @@ std::string spec_of(const Op& op) {
     if (!entry.is_default) spec += fmt::format(" {}={}", entry.key, entry.text());
   }
   return spec;
+}
+
+std::vector<std::string_view> operator_names() {
+  std::vector<std::string_view> names;
+  for (const Op& op : blank_operators()) names.push_back(name_of(op));
+  return names;
 }
 
 std::vector<std::string_view> keys_of(std::string_view name) {

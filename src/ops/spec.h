@@ -29,6 +29,8 @@ std::vector<SpecEntry> shape_of(const Op& op);
 // The name and the keys that differ from their defaults: parse_op() reads it back.
 std::string spec_of(const Op& op);
 
+std::vector<std::string_view> operator_names();
+
 // The keys of the operator with this name; none if there is no such operator.
 std::vector<std::string_view> keys_of(std::string_view name);
 

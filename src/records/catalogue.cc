@@ -60,8 +60,9 @@ Machine find_machine(const std::string& name) {
     ids.push_back(entry.id);
     if (entry.id.find(lower_case(name)) != std::string::npos) near.push_back(entry.id);
   }
-  reject("'{}' is not a file, 'local' or a catalogue machine; {} {}", name,
-         near.empty() ? "those are" : "try", fmt::join(near.empty() ? ids : near, ", "));
+  reject("'{}' is not a file, 'local' or a catalogue machine{}; {} {}", name,
+         near.empty() ? did_you_mean(name, ids) : "", near.empty() ? "those are" : "try",
+         fmt::join(near.empty() ? ids : near, ", "));
 }
 
 bool is_called(const Machine& machine, std::string_view device) {

@@ -91,8 +91,9 @@ class Section {
     for (const std::string& key : keys()) {
       if (known_.contains(key)) continue;
       const std::vector<std::string> names(known_.begin(), known_.end());
-      reject("line {}: '{}{}' is no key here; {}", table_.get(key)->source().begin.line, prefix_,
-             key, suggestion(key, names));
+      reject("line {}: '{}{}' is no key here{}; the keys are {}",
+             table_.get(key)->source().begin.line, prefix_, key, did_you_mean(key, names),
+             fmt::join(names, ", "));
     }
   }
 

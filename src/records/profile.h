@@ -18,6 +18,13 @@ struct Verification {
   // The largest error as a share of its bound. Not known if an output was not a number.
   std::optional<double> worst_error;
   std::string precision;
+
+  void add(const Verification& other) {
+    passed = passed && other.passed;
+    values_checked += other.values_checked;
+    worst_error =
+        worst_error && other.worst_error ? std::max(worst_error, other.worst_error) : std::nullopt;
+  }
 };
 
 // One call's.

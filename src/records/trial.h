@@ -13,11 +13,14 @@ struct Trial {
   Count cases_refused = 0;
   std::vector<std::string> wrong_results;
   // On the shape itself.
+  double share_checked = 0;  // of its results
   Count claimed_bytes = 0;
   Count touched_bytes = 0;            // of those
   std::optional<Count> hidden_bytes;  // that it took elsewhere; measured for plug-ins alone
   std::vector<std::string> scratch_faults;
 
+  // "all of the results and 22 edge cases".
+  std::string coverage() const;
   Count real_scratch_bytes() const { return touched_bytes + hidden_bytes.value_or(0); }
 };
 

@@ -93,11 +93,16 @@ Page gate_page(const Evidence& evidence) {
         });
     for (const GateCheck& check : gate.checks) {
       const bool is_long = width_of(check.finding) > kFindingWidth + (has_several ? 0 : 10);
-      table.rows.push_back({has_several ? check.subject : "", check.name,
-                            outcome_word(check.outcome), is_long ? "see below" : check.finding});
+      table.rows.push_back({check.subject, check.name, outcome_word(check.outcome),
+                            is_long ? "see below" : check.finding});
       if (is_long)
         in_full.emplace_back(Paragraph{fmt::format(
-            "{}{}: {}.", check.name, has_several ? " of " + check.subject : "", check.finding)});
+            "{}{}: {}.", check.name,
+            has_several && !check.subject.empty() ? " of " + check.subject : "", check.finding)});
+    }
+    if (!has_several) {
+      table.columns.erase(table.columns.begin());
+      for (std::vector<std::string>& cells : table.rows) cells.erase(cells.begin());
     }
     if (!table.rows.empty()) section.emplace_back(fitted(table));
     section.insert(section.end(), in_full.begin(), in_full.end());

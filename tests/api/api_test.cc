@@ -63,6 +63,12 @@ TEST(Api, KernelsRunOnTheCallersBuffers) {
   std::vector<float> y(2);
   product.run({bytes_of<float>({1, 10, 100}), weights.bytes(), bytes_of(y)}, {});
   EXPECT_THAT(y, ElementsAre(321, 654));
+  const std::vector<float> both(3);
+  EXPECT_THAT(
+      [&] {
+        product.run({bytes_of(both), weights.bytes(), bytes_of(both)}, {});
+      },
+      ThrowsMessage<Error>(HasSubstr("y overlaps x")));
   PlannedKernel(Operator("rope tokens=1 heads=1 head_dim=2 offset=1"), cpu)
       .run({bytes_of<float>({1, 0}), {}, bytes_of(y)}, {});
   EXPECT_THAT(y, ElementsAre(FloatEq(std::cos(1.F)), FloatEq(std::sin(1.F))));

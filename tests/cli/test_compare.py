@@ -75,6 +75,19 @@ def test_what_cannot_pass(files):
     assert "holds no times" in refusal("compare", *files(times, "hello"))
 
 
+def test_a_benchmark_that_reports_an_error_cannot_pass(files):
+    good = json.loads(
+        google_benchmark({"sometimes": around(100), "always": [1], "never": around(9)})
+    )
+    failing = json.loads(json.dumps(good))
+    for index in (0, 10):
+        failing["benchmarks"][index]["error_occurred"] = True
+    a, b = files(json.dumps(good), json.dumps(failing))
+    for sides in ((a, b), ("--run", f"cat {a}", f"cat {b}")):
+        rows = document("compare", *sides, code=3)["rows"]
+        assert [row["obstacle"] for row in rows] == ["a wrong result", "a wrong result", None]
+
+
 def test_other_formats(files):
     def llama_bench(seconds):
         samples = [round(1e9 * value) for value in around(seconds)]

@@ -95,7 +95,7 @@ def test_bench_sets_a_plug_in_beside_our_kernel():
     ] == [False, True]
     hung = run(*command, "--plugin-timeout=2", code=1, env=with_fault("hangs"))
     assert "hung for 2 s" in hung.stderr
-    assert "split_kv" in hung.stdout
+    assert hung.stdout == ""
     assert "its version is 2" in refusal(*command, env=with_fault("newer"))
     assert "does not support" in refusal("bench", "add", "rows=1", "cols=1", "--plugin", FAULTY)
     assert "is no plug-in" in refusal("bench", *SHAPE.split(), "--plugin", DATA / "roofs-1.json")
@@ -124,6 +124,11 @@ def test_a_faulty_plug_in_is_rejected(tmp_path, fault, stage, finding):
     assert outcomes(evidence) == ["pass"] * stage + ["fail"] + ["not_run"] * (2 - stage)
     assert finding in findings(evidence, "fail")
     assert (evidence["verdict"], evidence["promotion_eligible"]) == ("fail", False)
+
+
+def test_one_wrong_value_among_a_million_is_found(tmp_path):
+    policy = plugin_policy(tmp_path).replace("tokens=2048", "tokens=4 batch=4096")
+    assert "batch=4096" in findings(gate(tmp_path, policy, 1, env=with_fault("one_row")), "fail")
 
 
 @needs_meter
@@ -233,6 +238,7 @@ def test_another_programs_kernel(tmp_path, external):
         ("compiler_log = ", "# ", 3, "no `compiler_log`"),
         ("block = 256", "", 3, "needs `block`"),
         ("block = 256", "block = 256\narch = 'sm_80'", 3, "no kernel for sm_80"),
+        ("block = 256", "block = 256\narch = 'gfx942'", 3, "not the architecture of"),
         ("shapes = ", "# ", 3, "floor: not known"),
         ("cat new", "echo rebuilt >kernel; cat new", 3, "changed while"),
         ("cat new.json", "sed s/one/two/ new.json", 3, "different machines"),

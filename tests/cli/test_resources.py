@@ -95,7 +95,7 @@ def test_amds_remarks():
         f"k.hip:3:1: remark:     {line} [-Rpass-analysis=kernel-resource-usage]\n" for line in lines
     )
     (kernel,) = kernels("hipcc --offload-arch=gfx942 -c k.hip\n" + log)
-    assert figures(kernel) == ("k(float*)", "gfx942", 130, 2048, 12)
+    assert figures(kernel) == ("k(float*)", "gfx942", 130, 2048, 4 * (9 + 3))
     assert (kernel["scalar_registers"], kernel["occupancy_percent"], kernel["limited_by"]) == (
         30,
         37.5,
@@ -103,6 +103,9 @@ def test_amds_remarks():
     )
     assert kernel["nearest_change"]["registers"] == 120  # 128, with its 8 accumulators
     assert kernels(log)[0]["occupancy_percent"] is None
+    assert (
+        "an AMD GPU" in run("resources", "-", "--arch=sm_90", "--check", input=log, code=3).stdout
+    )
 
 
 def test_what_changed(tmp_path):

@@ -2,10 +2,11 @@
 
 import json
 import os
+import subprocess
 
 import pytest
 
-from program import DATA, SANITIZED, document, warning_codes
+from program import DATA, PROGRAM, SANITIZED, document, warning_codes
 
 BENCH = ["bench", "matmul", "m=512", "n=512", "k=512", "--repeats=3"]
 
@@ -53,3 +54,25 @@ def test_the_affinity_mask_sets_the_threads():
         *BENCH, "--hot", "-t", 2, "--machine", DATA / "roofs-1.json", preexec_fn=on_one_cpu
     )
     assert "oversubscribed" in warning_codes(crowded)
+
+
+def test_two_runs_at_once_measure_once(tmp_path):
+    command = [PROGRAM, "roofs", "--threads=1", "--format=json"]
+    runs = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(2)]
+    first, second = (json.loads(one.communicate()[0]) for one in runs)
+    assert first == second or "busy_machine" in warning_codes(first) | warning_codes(second)
+    assert len(list((tmp_path / "cache/rooftree").iterdir())) == 1
+
+
+def test_roofs_from_a_busy_machine_are_measured_again():
+    def on_one_cpu():
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+
+    with subprocess.Popen(["sh", "-c", "while :; do :; done"], preexec_fn=on_one_cpu) as rival:
+        try:
+            busy = document("roofs", preexec_fn=on_one_cpu)
+        finally:
+            rival.kill()
+    assert "busy_machine" in warning_codes(busy)
+    later = (document("roofs", preexec_fn=on_one_cpu) for _ in range(50))  # until it finds it idle
+    assert any(roofs["measured_at"] > busy["measured_at"] for roofs in later)

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "device/cpu/affinity.h"
+#include "base/platform.h"
 #include "device/cpu/cpu_device.h"
 
 namespace rooftree {

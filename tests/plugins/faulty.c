@@ -44,6 +44,12 @@ static int run_or_remember(const rooftree_call* call, double key) {
   return 0;
 }
 
+static double first_values(const rooftree_call* call) {
+  double key = (double)call->operands[0].rows;
+  for (int i = 0; i < 3; ++i) key += *(const float*)call->operands[i].data;
+  return key;
+}
+
 static void touch(volatile char* memory, size_t bytes) {
   for (size_t i = 0; i < bytes; i += 512) memory[i] = 1;
 }
@@ -54,13 +60,14 @@ static int faulty_run(const rooftree_call* call) {
   float* q = rooftree_find_operand(call, "q")->data;
   if (has("last_tile")) return run_on_whole_tiles(call);
   if (has("remembers")) return run_or_remember(call, tokens);
-  if (has("remembers_by_content")) return run_or_remember(call, q[0]);
+  if (has("remembers_by_content")) return run_or_remember(call, first_values(call));
   if (has("crashes") && tokens == 65) abort();
   if (has("exits")) exit(0);
   if (has("prints")) puts("{\"failed\": \"not so\"}");
   while (has("hangs")) pause();
   run(call);
   if (has("empty_partition") && tokens < PARTITIONS) *(float*)out->data = NAN;
+  if (has("one_row") && out->rows > 5000) ((float*)out->data)[4321 * out->cols] = 9;
   if (has("overruns")) ((float*)call->scratch)[scratch_bytes(call) / sizeof(float)] = 0;
   if (has("overruns_result")) ((float*)out->data)[out->rows * out->cols] = 0;
   if (has("changes_input")) q[0] = 0;

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/platform.h"
 #include "base/text.h"
 #include "device/cpu/limits.h"
 
@@ -33,9 +34,7 @@ Allocation CpuDevice::allocate(Count bytes) {
   void* start = base;
   std::size_t room = mapped;
   std::align(alignment, bytes, start, room);
-#ifdef MADV_HUGEPAGE
-  madvise(start, bytes, MADV_HUGEPAGE);
-#endif
+  ask_for_huge_pages(start, bytes);
   count_allocation(bytes);
   return {static_cast<std::byte*>(start), [this, base, mapped, bytes](std::byte*) {
             munmap(base, mapped);

@@ -2,9 +2,9 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
-#elif defined(__aarch64__) && defined(__linux__)
-#include <sys/auxv.h>
 #endif
+
+#include "base/platform.h"
 
 namespace rooftree {
 namespace {
@@ -44,15 +44,13 @@ CpuFeatures detect() {
 CpuFeatures detect() {
   CpuFeatures has;
   has.neon = true;
-#if defined(__linux__)
-  const unsigned long first = getauxval(AT_HWCAP);
-  const unsigned long second = getauxval(AT_HWCAP2);
+  const auto [first, second] = arm_capabilities();
   has.neon_dot = bit(first, 20);
   if (bit(first, 22)) has.unprobed_units.emplace_back("SVE");
   if (bit(second, 13)) has.unprobed_units.emplace_back("I8MM");
   if (bit(second, 14)) has.unprobed_units.emplace_back("BF16");
   if (bit(second, 23)) has.unprobed_units.emplace_back("SME");
-#elif defined(__APPLE__)
+#ifdef __APPLE__
   has.neon_dot = true;
   has.unprobed_units.emplace_back("Apple AMX or SME");
 #endif

@@ -3,7 +3,7 @@
 #include <set>
 #include <system_error>
 
-#include "device/cpu/affinity.h"
+#include "base/platform.h"
 #include "device/device.h"
 
 namespace rooftree {

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <thread>
 
-#include "device/cpu/affinity.h"
+#include "base/platform.h"
 #include "device/cpu/topology.h"
 
 namespace rooftree {

@@ -59,8 +59,8 @@ std::vector<InstructionSet> available_instruction_sets(std::string_view best) {
   if (!sets.empty()) return sets;
   constexpr std::array kEveryName{"avx512_vnni", "avx512", "avx2_vnni", "avx2", "neon_dot", "neon"};
   if (std::count(kEveryName.begin(), kEveryName.end(), wanted) == 0) {
-    reject("--isa: there is no instruction set '{}'; this processor has {}", best,
-           fmt::join(names, ", "));
+    reject("--isa: there is no instruction set '{}'{}; this processor has {}", best,
+           did_you_mean(best, names), fmt::join(names, ", "));
   }
   throw UnavailableError(
       fmt::format("this processor lacks {}; it has {}", wanted, fmt::join(names, ", ")));

@@ -1,22 +1,22 @@
-#include "base/platform.h"
-
-#ifdef __linux__
 #include <malloc.h>
+#include <sched.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
-#elif defined(__APPLE__)
-#include <mach-o/dyld.h>
-#endif
+#include <unistd.h>
 
-#include <array>
 #include <csignal>
 #include <fstream>
 #include <limits>
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/platform.h"
 
 namespace rooftree {
 namespace {
+
+using CpuMask = std::array<cpu_set_t, 8>;  // 8192 CPUs
 
 std::optional<Count> kernel_figure(const char* file, const char* label) {
   const std::string text = try_read_file(file).value_or("");
@@ -35,18 +35,42 @@ std::optional<Count> peak_bytes() { return kernel_figure("/proc/self/status", "\
 
 std::filesystem::path own_program() {
   std::error_code error;
-#ifdef __APPLE__
-  std::array<char, 4096> name{};
-  std::uint32_t size = name.size();
-  _NSGetExecutablePath(name.data(), &size);
-  std::filesystem::path path = std::filesystem::canonical(name.data(), error);
-#else
   std::filesystem::path path = std::filesystem::canonical("/proc/self/exe", error);
-#endif
-  if (error)
-    throw UnavailableError("the system does not say where this program is: " + error.message());
+  if (error) throw UnavailableError("/proc does not say where this program is: " + error.message());
   return path;
 }
+
+std::vector<int> thread_affinity() {
+  CpuMask mask{};
+  if (sched_getaffinity(0, sizeof mask, mask.data()) != 0) return {0};
+  std::vector<int> cpus;
+  for (int cpu = 0; cpu < static_cast<int>(8 * sizeof mask); ++cpu) {
+    if (CPU_ISSET_S(cpu, sizeof mask, mask.data())) cpus.push_back(cpu);
+  }
+  return cpus;
+}
+
+bool set_thread_affinity(std::span<const int> cpus) {
+  CpuMask mask{};
+  for (const int cpu : cpus) CPU_SET_S(cpu, sizeof mask, mask.data());
+  return sched_setaffinity(0, sizeof mask, mask.data()) == 0;
+}
+
+void ask_for_huge_pages(void* memory, std::size_t bytes) { madvise(memory, bytes, MADV_HUGEPAGE); }
+
+std::array<unsigned long, 2> arm_capabilities() {
+  return {getauxval(AT_HWCAP), getauxval(AT_HWCAP2)};
+}
+
+MemoryFile open_memory_file(const char* purpose) {
+  const int descriptor = memfd_create(purpose, MFD_CLOEXEC);
+  if (descriptor < 0)
+    throw UnavailableError(
+        fmt::format("{} needs memfd_create, which this system refuses", purpose));
+  return {descriptor, fmt::format("/proc/{}/fd/{}", getpid(), descriptor)};
+}
+
+void end_with_parent() { prctl(PR_SET_PDEATHSIG, SIGKILL); }
 
 MemoryMeter::MemoryMeter() {
 #if defined(__GLIBC__) && !defined(ROOFTREE_SANITIZED)
@@ -65,12 +89,6 @@ std::optional<Count> MemoryMeter::growth_bytes() const {
   const Count kept = std::max<Count>(0, anonymous_bytes().value_or(0) - *resident_);
   const Count passing = peak_ ? peak_bytes().value_or(0) - *peak_ : 0;
   return passing > kept + kPeakSlack ? passing : kept;
-}
-
-void end_with_parent() {
-#ifdef __linux__
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-#endif
 }
 
 }  // namespace rooftree

@@ -1,0 +1,124 @@
+#include "fuzz/parsers.h"
+
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "cli/counting.h"
+#include "cli/kernel_resources.h"
+#include "cli/token_ids.h"
+#include "importers/formats.h"
+#include "importers/ggml/recording.h"
+#include "importers/llama_bench.h"
+#include "model/safetensors.h"
+#include "ops/spec.h"
+#include "records/profile_json.h"
+#include "records/stage_profile.h"
+#include "report/kernel_reports.h"
+#include "support/temporary_folder.h"
+
+namespace rooftree {
+namespace {
+
+// Alone in a folder.
+std::filesystem::path as_file(const std::string& bytes, const char* name) {
+  static std::map<std::string, TemporaryFolder> folders;
+  std::filesystem::path path = folders[name].path() / name;
+  std::ofstream(path, std::ios::binary) << bytes;
+  return path;
+}
+
+void report_on(Profile profile, std::optional<Machine> machine = std::nullopt) {
+  static const Machine kCard = find_machine("h100-sxm");
+  const Assessment judged = assess(std::move(profile), machine ? std::move(machine) : kCard);
+  for (const Format format : {Format::kJson, Format::kHtml})
+    render(judged, format, {.explain = true});
+}
+
+void report_on_all(const std::vector<Imported>& imports) {
+  for (const Imported& one : imports) report_on(one.profile);
+}
+
+void count_model(const std::filesystem::path& path) {
+  cli::count_steps(open_model(path, Purpose::kCount), {.position = 9, .capacity = 10});
+}
+
+void fuzz_document(const std::string& bytes) {
+  const JsonValue json = JsonValue::parse(to_utf8(bytes));
+  if (json.has_key("rows"))
+    return report_on(
+        profile_from_json(json),
+        json.find("machine") ? std::optional(machine_from_json(json.at("machine"))) : std::nullopt);
+  if (json.has_key("schema_version")) {
+    stage_profile_from_json(json);
+    return;
+  }
+  render(machine_from_json(json), Format::kHtml);
+}
+
+void fuzz_resources(const std::string& bytes) {
+  const cli::ResourceFile file = cli::read_resources(as_file(bytes, "build.log"));
+  if (file.receipt && file.violations.empty()) to_text(analysis_of(*file.receipt, "", ""));
+  const ResourceAssessment own = assess_resources(file.set, std::nullopt);
+  render(own, nullptr, Format::kText);
+  render(assess_resources(file.set, find_target("gfx942")), &own, Format::kJson);
+}
+
+void fuzz_text(const std::string& bytes) {
+  const std::string text = to_utf8(bytes);
+  const std::vector<Imported> imports = import_text(text, {});
+  report_on_all(imports);
+  if (imports.empty()) read_llama_bench(text);
+}
+
+void fuzz_trace(const std::string& bytes) {
+  Input input(bytes_of_text(bytes));
+  if (is_torch_trace(input.head())) report_on_all(read_torch_trace(input));
+}
+
+void fuzz_words(const std::string& bytes) {
+  if (bytes.starts_with('@')) {
+    cli::read_token_ids("@" + as_file(bytes.substr(1), "ids.txt").string(), 1000);
+    return;
+  }
+  const std::string text = bytes.substr(0, bytes.find('\0'));
+  if (shell_words(shell_quoted(text)) != std::vector{text})
+    throw std::logic_error("a quoted word does not read back");
+  shell_words(text);
+  const Op op = parse_op(text);
+  if (spec_of(parse_op(spec_of(op))) != spec_of(op))
+    throw std::logic_error("a spec does not read back");
+  plan_op(op, {.name = "", .threads = 2, .caches = {}});
+  plan_op(
+      op,
+      {.kind = "gpu", .name = "", .caches = {}, .gpu = GpuLimits{.api = "cuda", .has_blas = true}});
+}
+
+}  // namespace
+
+const std::map<std::string, FuzzedParser>& fuzzed_parsers() {
+  static const std::map<std::string, FuzzedParser> kParsers{
+      {"config", [](const std::string& bytes) { count_model(as_file(bytes, "config.json")); }},
+      {"document", fuzz_document},
+      {"gguf", [](const std::string& bytes) { count_model(as_file(bytes, "model.gguf")); }},
+      {"policy", [](const std::string& bytes) { parse_policy(to_utf8(bytes), "/"); }},
+      {"recording",
+       [](const std::string& bytes) {
+         report_on_all(ggml::read_recording(as_file(bytes, "1.jsonl").parent_path(), "program"));
+       }},
+      {"resources", fuzz_resources},
+      {"safetensors",
+       [](const std::string& bytes) {
+         TensorFiles files;
+         read_safetensors_folder(as_file(bytes, "model.safetensors").parent_path(), files);
+         files.check_overlaps();
+         files.cut_off();
+       }},
+      {"text", fuzz_text},
+      {"trace", fuzz_trace},
+      {"words", fuzz_words}};
+  return kParsers;
+}
+
+}  // namespace rooftree

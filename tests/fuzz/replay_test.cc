@@ -1,0 +1,45 @@
+// The seeds, what libFuzzer once found, and seeded damage to them. It needs no Clang.
+#include <gtest/gtest.h>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/random.h"
+#include "fuzz/parsers.h"
+
+namespace rooftree {
+namespace {
+
+std::string damaged(std::string bytes, std::uint32_t seed) {
+  constexpr std::array kWords{"",   "0",  "-1",   "1e308", "99999999999999999999",
+                              "\"", "\n", "null", "\xFF"};
+  const std::size_t at = random_bits(seed, 0) % bytes.size();
+  if (seed % 8 == 0) return bytes.substr(0, at);
+  if (seed % 2 == 0) return bytes.replace(at, 1, 1, static_cast<char>(random_bits(seed, 1)));
+  const std::size_t digit = std::min(bytes.size(), bytes.find_first_of("0123456789", at));
+  return bytes.replace(digit, 1, kWords[random_bits(seed, 1) % kWords.size()]);
+}
+
+TEST(Parsers, RefuseDamageOrReadIt) {
+  for (const auto& entry : fuzzed_parsers()) {
+    int accepted = 0;
+    const auto attempt = [&](const std::string& bytes) {
+      try {
+        entry.second(bytes);
+        ++accepted;
+      } catch (const InputError& error) {
+        EXPECT_STRNE(error.what(), "");
+      }
+    };
+    for (const auto& file :
+         std::filesystem::directory_iterator(ROOFTREE_TEST_DATA "/../fuzz/seeds/" + entry.first)) {
+      const std::string bytes = read_file(file.path(), kMiB);
+      for (std::uint32_t seed = 0; seed <= 100; ++seed)
+        ASSERT_NO_THROW(attempt(seed == 0 ? bytes : damaged(bytes, seed)))
+            << file.path() << ", seed " << seed;
+    }
+    EXPECT_GT(accepted, 0) << entry.first;
+  }
+}
+
+}  // namespace
+}  // namespace rooftree

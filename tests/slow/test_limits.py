@@ -1,0 +1,105 @@
+"""Inputs past the manual's limits are refused within 1 GB, and smaller ones cost in step with their
+size. Times are printed; only memory, which does not drift, is asserted."""
+
+import gzip
+import json
+import resource
+import struct
+import subprocess
+
+import pytest
+
+from program import PROGRAM
+from receipts import ptxas
+from written_times import google_benchmark
+
+TRACE = b'{"traceEvents": ['
+HEADER = b"name,flops,bytes,time_ms\n"
+
+
+def measured(command, path):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (10**9, 10**9))
+
+    words = ["/usr/bin/time", "-qf", "%e %M", PROGRAM, command, path]
+    result = subprocess.run(words, capture_output=True, text=True, preexec_fn=cap, check=False)
+    *message, figures = result.stderr.splitlines()
+    seconds, kib = figures.split()
+    return result.returncode, " ".join(message), float(seconds), int(kib)
+
+
+PAST = {
+    "size": ("analyze", lambda: b"x" * 101_000_000, "limit of 100 MB"),
+    "lines": ("analyze", lambda: b"\n" * 99_000_000, "5,000,000 lines"),
+    "log lines": ("resources", lambda: b"\r" * 99_000_000, "5,000,000 lines"),
+    "columns": ("analyze", lambda: HEADER[:-1] + b",x" * 40_000_000, "10,000 columns"),
+    "cells": ("analyze", lambda: HEADER + (b"," * 9000 + b"\n") * 9000, "20,000,000 cells"),
+    "nesting": ("analyze", lambda: b'{"schema":' + b"[" * 99_000_000, "64 deep"),
+    "values": ("analyze", lambda: b'{"schema":[' + b"0," * 49_000_000, "10,000,000 values"),
+    "gzip text": ("analyze", lambda: gzip.compress(b" " * 2**26) * 100, "300 times"),
+    "gzip trace": (
+        "analyze",
+        lambda: gzip.compress(TRACE) + gzip.compress(b" " * 2**26) * 100,
+        "300 times",
+    ),
+    "event": ("analyze", lambda: TRACE + b'{"name": "' + b"x" * 99_000_000, "not closed within"),
+    "tensors": (
+        "floor",
+        lambda: b"GGUF" + struct.pack("<IQQ", 3, 2_000_000, 0) + bytes(99_000_000),
+        "limit for each",
+    ),
+    "policy": ("gate", lambda: b"a" + b".a" * 400_000 + b" = 1", "4096 bytes"),
+}
+
+
+@pytest.mark.parametrize("name", PAST)
+def test_past_a_limit(tmp_path, name):
+    command, content, limit = PAST[name]
+    (tmp_path / "input").write_bytes(content())
+    code, message, seconds, kib = measured(command, tmp_path / "input")
+    (tmp_path / "input").unlink()
+    print(f"\n{name}: refused in {seconds} s, with {kib // 1024} MiB", end="")
+    assert code == 2
+    assert limit in message
+
+
+def trace(count):
+    shapes = {"Input Dims": [[1, 64], [64, 64]], "Input type": ["float", "float"]}
+    event = {
+        "ph": "X",
+        "cat": "cpu_op",
+        "name": "aten::mm",
+        "pid": 1,
+        "tid": 1,
+        "dur": 5,
+        "args": shapes,
+    }
+    return json.dumps({"traceEvents": [event | {"ts": 10 * i} for i in range(count)]})
+
+
+USUAL = {
+    "table": (
+        "analyze",
+        2000,
+        lambda n: HEADER.decode() + "".join(f"row {i},9,9,1\n" for i in range(n)),
+    ),
+    "benchmarks": (
+        "analyze",
+        1000,
+        lambda n: google_benchmark({f"b{i}": [1, 2] for i in range(n)}),
+    ),
+    "trace": ("analyze", 50_000, trace),
+    "compiler's log": ("resources", 2000, lambda n: "".join(ptxas(f"k{i}", 65) for i in range(n))),
+}
+
+
+@pytest.mark.parametrize("name", USUAL)
+def test_ten_times_the_usual_size(tmp_path, name):
+    command, usual, content = USUAL[name]
+    runs = []
+    for count in (usual, 10 * usual):
+        (tmp_path / "input").write_text(content(count))
+        runs.append(measured(command, tmp_path / "input"))
+    print(f"\n{name}: {runs[0][2]} then {runs[1][2]} s; {runs[0][3]} then {runs[1][3]} KiB", end="")
+    assert [run[0] for run in runs] == [0, 0]
+    assert runs[1][3] <= 10 * runs[0][3]
