@@ -186,6 +186,18 @@ std::string to_utf8(std::string text) {
   return result;
 }
 
+std::string as_saved_text(std::string bytes) {
+  std::string text = to_utf8(std::move(bytes));
+  const std::size_t last = text.find_last_not_of(" \t\r\n");
+  if (last == std::string::npos) reject("is empty");
+  const std::size_t opening_end = text.find_first_of("\r\n");
+  if (text.starts_with("```") && opening_end < last && text.compare(last - 2, 3, "```") == 0) {
+    text.resize(last - 2);
+    text.erase(0, opening_end);  // its line stays, so that line numbers hold
+  }
+  return text;
+}
+
 void check_writable(const fs::path& path, bool overwrite) {
   std::error_code ignored;
   if (fs::is_directory(path, ignored)) reject("{}: is a folder", path.string());

@@ -57,6 +57,9 @@ std::filesystem::path user_folder(const char* variable, const char* in_home);
 // UTF-8 without a byte-order mark, from UTF-8 or UTF-16.
 std::string to_utf8(std::string text);
 
+// That, without a Markdown fence around the whole. Throws InputError if there is no text.
+std::string as_saved_text(std::string bytes);
+
 // Throws InputError if write_file() would refuse `path`, so that long work is not wasted.
 void check_writable(const std::filesystem::path& path, bool overwrite);
 

@@ -179,11 +179,12 @@ void JsonValue::refuse(std::string_view complaint) const {
 }
 
 JsonValue read_json_file(const std::filesystem::path& path) {
-  const std::string text = to_utf8(read_file(path, kMaxFileBytes));
+  std::string text = read_file(path, kMaxFileBytes);
   if (text.starts_with("GGUF"))
     reject("{}: is a GGUF model, where JSON is expected; `rooftree profile` runs models",
            path.string());
-  return in_context(path.string(), [&] { return JsonValue::parse(text); });
+  return in_context(path.string(),
+                    [&] { return JsonValue::parse(as_saved_text(std::move(text))); });
 }
 
 }  // namespace rooftree

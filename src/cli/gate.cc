@@ -56,7 +56,7 @@ ExitCode run_gate(const Arguments& arguments) {
   Evidence evidence;
   evidence.policy_path = arguments.value("POLICY");
   const std::string bytes = read_file(evidence.policy_path, kLargestPolicy);
-  evidence.policy_text = to_utf8(bytes);
+  evidence.policy_text = in_context(evidence.policy_path, [&] { return as_saved_text(bytes); });
   const Policy policy = in_context(evidence.policy_path, [&] {
     return parse_policy(evidence.policy_text, fs::absolute(evidence.policy_path).parent_path());
   });

@@ -78,7 +78,7 @@ ResourceFile read_resources(const std::string& path) {
   in_context(path, [&] {
     file.set = read_cubin(bytes);
     if (!file.set.kernels.empty()) return;
-    const std::string text = to_utf8(bytes);
+    const std::string text = as_saved_text(bytes);
     if (trimmed(text.substr(0, 4096)).starts_with('{'))
       return read_document(JsonValue::parse(text), file);
     file.set = read_compiler_log(text);

@@ -154,9 +154,11 @@ Timings time_command(const TimedCommand& command) {
   if (!result.succeeded())
     reject("{} {}{}{}", name, result.describe(), result.last_error().empty() ? "" : ": ",
            result.last_error());
-  Input input(bytes_of_text(result.output));
-  Timings timings =
-      in_context("the output of " + name, [&] { return TimingsReader(command).read(input); });
+  Timings timings = in_context("the output of " + name, [&] {
+    if (trimmed(result.output).empty()) return Timings();
+    Input input(bytes_of_text(result.output));
+    return TimingsReader(command).read(input);
+  });
   if (timings.rows.empty()) timings.rows = {{std::string(kWallTime), "", {result.seconds}}};
   return timings;
 }

@@ -28,7 +28,8 @@ Input::Input(std::unique_ptr<ByteSource> source) : source_(std::move(source)) {
   }
   pending_ = std::move(head);
   if (pending_.starts_with("\xFF\xFE") || pending_.starts_with("\xFE\xFF")) pending_ = read_all();
-  pending_ = to_utf8(std::move(pending_));
+  const bool is_whole = std::ssize(pending_) < kHeadBytes && !source_->is_cut_off();
+  pending_ = is_whole ? as_saved_text(std::move(pending_)) : to_utf8(std::move(pending_));
 }
 
 bool Input::read_more(std::string& text) {

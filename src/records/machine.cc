@@ -1,5 +1,8 @@
 #include "records/machine.h"
 
+#include <cctype>
+
+#include "base/text.h"
 #include "records/json_output.h"
 
 namespace rooftree {
@@ -11,6 +14,11 @@ std::vector<Roof> read_roofs(const JsonValue& list, const char* name_key, const 
   std::vector<Roof> roofs;
   for (const JsonValue& item : list.items()) {
     Roof roof{item.at(name_key).string(), threads_from_json(item), item.at(rate_key).number()};
+    // Files are also written by hand. Types are in lower case, and levels in upper.
+    roof.name = trimmed(roof.name);
+    for (char& c : roof.name)
+      c = static_cast<char>((name_key == std::string_view("level") ? ::toupper : ::tolower)(
+          static_cast<unsigned char>(c)));
     if (roof.rate < 1) item.at(rate_key).refuse("expected 1 or more");
     if (find_roof(roofs, roof.name, roof.threads) != nullptr)
       item.refuse("that roof is listed twice");

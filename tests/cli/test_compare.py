@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from written_times import around, google_benchmark
 from program import DATA, PROGRAM, QUICK, document, refusal, run, warning_codes
+from written_times import around, google_benchmark
 
 
 @pytest.fixture

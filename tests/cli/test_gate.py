@@ -8,7 +8,6 @@ import subprocess
 
 import pytest
 
-from written_times import google_benchmark
 from devices import needs_cuda, on_double
 from program import (
     BUILD,
@@ -23,6 +22,7 @@ from program import (
     warning_codes,
 )
 from receipts import ptxas
+from written_times import google_benchmark
 
 FAULTY = BUILD / "tests/libfaulty_plugin.so"
 SHAPE = "attention tokens=2048 q_heads=8 kv_heads=2 head_dim=32 kv=f32"
