@@ -1,4 +1,4 @@
-"""Counts `rooftree compare`'s verdicts on real runs: of a kernel with itself, and with 10% more work."""
+"""Counts `rooftree compare`'s verdicts on a kernel with itself, and with 10% more work."""
 
 import argparse
 import json

@@ -1,4 +1,4 @@
-"""OpenBLAS, likwid-bench and clpeak. Each rate is the peer's best, which a roof must stand above."""
+"""OpenBLAS, likwid-bench and clpeak. Each rate is the peer's best, which a roof must exceed."""
 
 import ctypes
 import os

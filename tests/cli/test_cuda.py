@@ -82,7 +82,29 @@ def test_dense_products_go_to_cublas_if_it_is_there(tmp_path):
     assert "no_cublas" in warning_codes(report)
 
 
-CALLS = ["cuDeviceGetCount:1", "cuDeviceGet:1", "cuDevicePrimaryCtxRetain:1", "cuCtxSetCurrent:1", "cuDeviceGetName:1", "cuDeviceGetAttribute:3", "cuMemGetInfo:2", "cuMemsetD8:2", "cuMemcpyHtoD:2", "cuMemcpyDtoH:4", "cuMemcpyDtoD:1", "cuModuleGetFunction:2", "cuFuncSetAttribute:1", "cuEventCreate:2", "cuEventRecord:3", "cuEventSynchronize:1", "cuEventElapsedTime:2", "cublasCreate:1", "cublasSetMathMode:1", "cublasSetWorkspace:1", "cublasGemmEx:2"]
+CALLS = [
+    "cuDeviceGetCount:1",
+    "cuDeviceGet:1",
+    "cuDevicePrimaryCtxRetain:1",
+    "cuCtxSetCurrent:1",
+    "cuDeviceGetName:1",
+    "cuDeviceGetAttribute:3",
+    "cuMemGetInfo:2",
+    "cuMemsetD8:2",
+    "cuMemcpyHtoD:2",
+    "cuMemcpyDtoH:4",
+    "cuMemcpyDtoD:1",
+    "cuModuleGetFunction:2",
+    "cuFuncSetAttribute:1",
+    "cuEventCreate:2",
+    "cuEventRecord:3",
+    "cuEventSynchronize:1",
+    "cuEventElapsedTime:2",
+    "cublasCreate:1",
+    "cublasSetMathMode:1",
+    "cublasSetWorkspace:1",
+    "cublasGemmEx:2",
+]
 
 
 @pytest.mark.parametrize(

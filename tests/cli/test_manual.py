@@ -109,6 +109,7 @@ def test_a_name_that_is_near_none_suggests_none():
     ],
 )
 def test_bash_completes(typed, offered):
-    ask = f"COMP_WORDS=(rooftree {typed}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); _rooftree; echo ${{COMPREPLY[*]}}"
+    ask = f"COMP_WORDS=(rooftree {typed}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); "
+    ask += "_rooftree; echo ${COMPREPLY[*]}"
     script = run("completion", "bash").stdout + ask
     assert subprocess.check_output(["bash", "-c", script], text=True).strip() == offered

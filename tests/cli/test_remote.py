@@ -159,7 +159,8 @@ def test_hosts_run_at_once(tmp_path):
     (tmp_path / "started").mkdir()
     meet = script(
         tmp_path / "meet",
-        f'cd {tmp_path}/started; touch $$\nwhile [ "$(ls | wc -l)" -lt 2 ]; do sleep 0.1; done\nexec "$@"',
+        f"cd {tmp_path}/started; touch $$\n"
+        'while [ "$(ls | wc -l)" -lt 2 ]; do sleep 0.1; done\nexec "$@"',
     )
     run(*ADD, "--remote=one,two", "--via", meet, "--remote-timeout=60")
 

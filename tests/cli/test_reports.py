@@ -95,10 +95,15 @@ def holds(found, stored):
     return found == (pytest.approx(stored) if isinstance(stored, float) else stored)
 
 
-@pytest.mark.parametrize("path", sorted(DATA.glob("*.json")), ids=lambda path: path.name)
+# A stored receipt is gem's format, which test_receipts.py opens.
+STORED = sorted(set(DATA.glob("*.json")) - set(DATA.glob("receipt-*")))
+
+
+@pytest.mark.parametrize("path", STORED, ids=lambda path: path.name)
 def test_stored_files_open_whole(path):
     stored = validated(json.loads(path.read_text()))
-    command = ["roofs", "--machine"] if path.name.startswith("roofs") else ["analyze"]
+    readers = {"roofs": ["roofs", "--machine"], "resources": ["resources"]}
+    command = readers.get(path.name.split("-")[0], ["analyze"])
     assert holds(document(*command, path), stored)
 
 

@@ -26,9 +26,11 @@ def figures(kernel):
 
 
 def test_a_log_among_other_lines():
-    callee = "ptxas info : Function properties for helper\n 8 bytes stack frame, 12 bytes spill stores, 0 bytes spill loads\n"
+    callee = "ptxas info : Function properties for helper\n"
+    callee += " 8 bytes stack frame, 12 bytes spill stores, 0 bytes spill loads\n"
     first, *rest = ptxas("_ZN2ns4tileILi8EEEvPf", 65, 4000, 24).splitlines(keepends=True)
-    log = f"[ 1%] Building\n{first}{ptxas('plain', 32, architecture='sm_80')}[ 2%]\n{''.join(rest)}{callee}"
+    other = ptxas("plain", 32, architecture="sm_80")
+    log = f"[ 1%] Building\n{first}{other}[ 2%]\n{''.join(rest)}{callee}"
     tile, plain = kernels(log, "--block=256")
     assert figures(tile) == ("void ns::tile<8>(float*)", "sm_90", 65, 4000, 24)
     assert (tile["spill_load_bytes"], tile["callee_spill_store_bytes"]) == (48, 12)

@@ -3,12 +3,19 @@
 import json
 import os
 import subprocess
+import sys
 
 import pytest
 
 from program import DATA, PROGRAM, SANITIZED, document, warning_codes
 
 BENCH = ["bench", "matmul", "m=512", "n=512", "k=512", "--repeats=3"]
+SHARE_OF_CPU = [
+    sys.executable,
+    "-c",
+    "from time import *\nstart, end = process_time(), monotonic() + 1\n"
+    "while monotonic() < end: pass\nprint(process_time() - start)",
+]
 
 
 def test_roofs_are_measured_once_and_kept(tmp_path):
@@ -75,4 +82,7 @@ def test_roofs_from_a_busy_machine_are_measured_again():
             rival.kill()
     assert "busy_machine" in warning_codes(busy)
     later = (document("roofs", preexec_fn=on_one_cpu) for _ in range(50))  # until it finds it idle
-    assert any(roofs["measured_at"] > busy["measured_at"] for roofs in later)
+    if not any(roofs["measured_at"] > busy["measured_at"] for roofs in later):
+        if float(subprocess.check_output(SHARE_OF_CPU, preexec_fn=on_one_cpu)) < 0.9:
+            pytest.skip("other work keeps this CPU busy")
+        pytest.fail("the CPU is idle, and the busy roofs were kept")

@@ -57,6 +57,7 @@ def ptxas(name, registers, shared=0, spills=0, architecture="sm_90"):
     return (
         f"ptxas info    : Compiling entry function '{name}' for '{architecture}'\n"
         f"ptxas info    : Function properties for {name}\n"
-        f"    {spills} bytes stack frame, {spills} bytes spill stores, {2 * spills} bytes spill loads\n"
+        f"    {spills} bytes stack frame, {spills} bytes spill stores, "
+        f"{2 * spills} bytes spill loads\n"
         f"ptxas info    : Used {registers} registers, used 1 barriers, {shared} bytes smem\n"
     )

@@ -39,11 +39,15 @@ TimedStep timed_step(const JsonValue& json, std::shared_ptr<const Graph> graph) 
     json.at("nodes").refuse("expected a time for each node");
   for (const JsonValue& entry : json.at("masks").items()) {
     const std::vector<JsonValue> counts = entry.items();
-    step.contents.masks[counts.at(0).count()] = {counts.at(1).count(), counts.at(2).count(),
-                                                 counts.at(3).count()};
+    if (counts.size() != 4) entry.refuse("expected four counts");
+    step.contents.masks[counts[0].count()] = {counts[1].count(), counts[2].count(),
+                                              counts[3].count()};
   }
-  for (const JsonValue& entry : json.at("experts").items())
-    step.contents.experts[entry.items().at(0).count()] = entry.items().at(1).count();
+  for (const JsonValue& entry : json.at("experts").items()) {
+    const std::vector<JsonValue> counts = entry.items();
+    if (counts.size() != 2) entry.refuse("expected two counts");
+    step.contents.experts[counts[0].count()] = counts[1].count();
+  }
   return step;
 }
 
@@ -72,7 +76,9 @@ ProcessFile read_process(const std::filesystem::path& path) {
       graphs[id->string()] = {graph, std::hash<std::string>()(work_of(*graph))};
       continue;
     }
-    const auto& [graph, work] = graphs.at(json.at("step").string());
+    const auto named = graphs.find(json.at("step").string());
+    if (named == graphs.end()) json.at("step").refuse("no graph before it has that name");
+    const auto& [graph, work] = named->second;
     const Count threads = json.at("threads").count();
     const auto [entry, is_new] =
         known.try_emplace({work, json.at("owner").count(), threads}, result.kinds.size());
