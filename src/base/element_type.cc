@@ -148,6 +148,7 @@ ElementType parse_element_type(std::string_view name) {
         name);
   }
   std::vector<std::string_view> names;
+  names.reserve(std::size(kTypes));
   for (const ElementInfo& entry : kTypes) names.push_back(entry.name);
   reject(
       "'{}' is not a type{}; use one such as bf16, fp8, q4_0, q4_K, mxfp4, awq4_g128 or "

@@ -19,6 +19,7 @@ struct EmbeddedFile {
 #define ROOFTREE_BEGIN_BYTES ".pushsection .rodata\n"
 #endif
 #define ROOFTREE_END_BYTES ".popsection"
-// NOLINTNEXTLINE(bugprone-macro-parentheses)
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define ROOFTREE_DECLARE_BYTES(label) \
   extern __attribute__((visibility("hidden"))) const char label[] asm(#label)
+// NOLINTEND(bugprone-macro-parentheses)

@@ -33,6 +33,7 @@ class SharedLibrary {
 // Declares a member that holds the function `name` of the member `library`. A header may have
 // defined `name` as a macro for a versioned symbol, which is then the one that is loaded.
 #define ROOFTREE_IMPORT(name) ROOFTREE_IMPORT_SYMBOL(name)
-// NOLINTNEXTLINE(bugprone-macro-parentheses)
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define ROOFTREE_IMPORT_SYMBOL(name) \
   decltype(&::name) name = library.function<decltype(::name)>(#name)
+// NOLINTEND(bugprone-macro-parentheses)

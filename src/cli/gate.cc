@@ -39,8 +39,7 @@ void require_same_files(const Evidence& evidence, Gate& gate) {
 // Beside earlier ones, whatever is there by then.
 std::string write_evidence(const std::string& stem, const std::string& text) {
   for (int number = 1;; ++number) {
-    const std::string path =
-        fmt::format("{}{}.json", stem, number > 1 ? fmt::format("-{}", number) : "");
+    std::string path = fmt::format("{}{}.json", stem, number > 1 ? fmt::format("-{}", number) : "");
     try {
       write_file(path, {text}, false);
       return path;

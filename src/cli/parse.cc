@@ -1,6 +1,7 @@
 #include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
+#include <span>
 
 #include "base/error.h"
 #include "base/text.h"

@@ -39,8 +39,8 @@ class TimingsReader {
       timings_.machine += (timings_.machine.empty() ? "" : " and ") + name;
   }
 
-  void add_profile(Profile profile, std::optional<Machine> machine, const std::string& prefix,
-                   const std::string& host) {
+  void add_profile(Profile profile, const std::optional<Machine>& machine,
+                   const std::string& prefix, const std::string& host) {
     note_machine(host.empty() || profile.device.empty() ? profile.device + host
                                                         : profile.device + " of " + host);
     if (source_.op && profile.rows.size() == 1 && !cost_of(profile.rows[0].op).has_flops) {
@@ -49,7 +49,7 @@ class TimingsReader {
       if (profile.cache_state == "hot") assume_hot(profile.rows);
     }
     const Assessment judged =
-        assess(std::move(profile), source_.machine ? source_.machine : std::move(machine));
+        assess(std::move(profile), source_.machine ? source_.machine : machine);
     const Profile& own = judged.profile;
     if (!own.samples.empty() && (own.step || own.rows.size() > 1))
       timings_.rows.push_back({prefix + "whole step", step_title(own), own.samples,
@@ -79,7 +79,7 @@ class TimingsReader {
           machine = std::move(entry.machine);
       }
       const std::string prefix = imports.size() > 1 ? step_title(one.profile) + ": " : "";
-      add_profile(std::move(one.profile), std::move(machine), prefix, one.host);
+      add_profile(std::move(one.profile), machine, prefix, one.host);
       for (const std::string& name : one.failed) note_failure(prefix + name);
     }
   }

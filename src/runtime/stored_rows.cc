@@ -1,5 +1,7 @@
 #include "runtime/stored_rows.h"
 
+#include <algorithm>
+
 #include "base/convert.h"
 
 namespace rooftree {

@@ -5,7 +5,7 @@
 namespace rooftree::cuda {
 
 SharedLibrary Driver::load() {
-  const SharedLibrary library = [] {
+  SharedLibrary library = [] {
     try {
       return SharedLibrary({"libcuda.so.1"});
     } catch (const UnavailableError& error) {
