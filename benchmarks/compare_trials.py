@@ -12,6 +12,8 @@ from collections import Counter
 
 from processes import ROOFTREE, output
 
+ROWS = {"itself": 120, "slower": 132}
+
 
 def bench(rows: int) -> str:
     shape = ["matmul", f"m={rows}", "n=256", "k=256", "--hot", "--threads=1", "--repeats=5"]
@@ -21,9 +23,11 @@ def bench(rows: int) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=100)
+    parser.add_argument("--only", choices=ROWS)
     options = parser.parse_args()
     output(ROOFTREE, "roofs", "--threads=1")
-    for name, rows in (("itself", 120), ("10% more rows", 132)):
+    for name in [options.only] if options.only else ROWS:
+        rows = ROWS[name]
         command = [str(ROOFTREE), "compare", "--run", bench(120), bench(rows), "--format=json"]
         start = time.monotonic()
         results = [
