@@ -104,6 +104,8 @@ def test_stored_files_open_whole(path):
     stored = validated(json.loads(path.read_text()))
     readers = {"roofs": ["roofs", "--machine"], "resources": ["resources"]}
     command = readers.get(path.name.split("-")[0], ["analyze"])
+    if command == ["resources"]:
+        stored["input"] = {"path": str(path)}  # it names the file that was just read
     assert holds(document(*command, path), stored)
 
 
