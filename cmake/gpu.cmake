@@ -48,11 +48,13 @@ function(rooftree_fat_binary name image)
       list(APPEND targets -gencode=arch=compute_80,code=sm_${architecture})
     endforeach()
   endif()
+  # The log is embedded, and a warning would name this folder. 550 is the empty kernel's arguments.
   add_custom_command(OUTPUT ${image} BYPRODUCTS ${image}.log DEPENDS ${ARGN} ${main} VERBATIM
     COMMENT "Compiling the ${name} kernels for CUDA"
     COMMAND sh -c [["$@" >"$0" 2>&1 || { cat "$0"; exit 1; }]] ${image}.log
             ${ROOFTREE_NVCC} --fatbin -x cu -std=c++17 -O3 --fmad=false -Wno-deprecated-gpu-targets
-            -Xptxas=-v -Xfatbin=-compress-all ${targets} ${includes} ${main} -o ${image})
+            -diag-suppress=550 -Xptxas=-v -Xfatbin=-compress-all ${targets} ${includes} ${main}
+            -o ${image})
 endfunction()
 
 # rooftree_gpu_program(NAME file...): defines gpu::NAME_program() as those files of
