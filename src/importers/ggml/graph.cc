@@ -1,6 +1,7 @@
 #include "importers/ggml/graph.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "base/text.h"
@@ -42,10 +43,12 @@ Graph graph_from_json(const JsonValue& json) {
   for (const std::string& backend : json.at("devices").keys())
     graph.devices[backend] = trimmed(json.at("devices").at(backend).string());
   for (const JsonValue& item : json.at("nodes").items()) {
+    const double mode = item.at("mode").number();
+    if (std::abs(mode) > 0x1p32) item.at("mode").refuse("expected a 32-bit integer");
     Node node{tensor_from_json(item),
               item.at("op").string(),
               item.at("backend").string(),
-              static_cast<Count>(item.at("mode").number()),
+              static_cast<Count>(mode),
               {}};
     const std::vector<JsonValue> sources = item.at("sources").items();
     for (std::size_t i = 0; i < sources.size(); ++i) {
