@@ -35,19 +35,16 @@ function(rooftree_fat_binary name image)
     set(oldest 61)
   endif()
   # A card that has no code of its own takes the newest PTX that it can.
-  set(targets -gencode=arch=compute_${oldest},code=compute_${oldest}
-              -gencode=arch=compute_80,code=compute_80)
+  set(targets "")
+  foreach(architecture ${oldest} 80 90)
+    list(APPEND targets -gencode=arch=compute_${architecture},code=compute_${architecture})
+  endforeach()
+  set(of_sm_89 80) # only the probes use what sm_89 adds
   if(name STREQUAL "tensor_probes")
-    list(APPEND targets -gencode=arch=compute_89,code=compute_89)
-    set(targets ${targets} -gencode=arch=compute_80,code=sm_80)
-    foreach(architecture 89 90 120)
-      list(APPEND targets -gencode=arch=compute_89,code=sm_${architecture})
-    endforeach()
-  else()
-    foreach(architecture 80 89 90 120)
-      list(APPEND targets -gencode=arch=compute_80,code=sm_${architecture})
-    endforeach()
+    set(of_sm_89 89)
   endif()
+  list(APPEND targets -gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_${of_sm_89},code=sm_89
+       -gencode=arch=compute_90,code=sm_90 -gencode=arch=compute_90,code=sm_120)
   # The log is embedded, and a warning would name this folder. 550 is the empty kernel's arguments.
   add_custom_command(OUTPUT ${image} BYPRODUCTS ${image}.log DEPENDS ${ARGN} ${main} VERBATIM
     COMMENT "Compiling the ${name} kernels for CUDA"
@@ -57,9 +54,10 @@ function(rooftree_fat_binary name image)
             -o ${image})
 endfunction()
 
-# rooftree_gpu_program(NAME file...): defines gpu::NAME_program() as those files of
-# src/gpu_kernels/code, one after another: their text for OpenCL, and a fat binary for CUDA.
-function(rooftree_gpu_program name)
+# rooftree_gpu_program(LAYER NAME file...): defines gpu::NAME_program(), which LAYER/programs.h
+# declares, as those files of src/gpu_kernels/code, one after another: their text for OpenCL, and a
+# fat binary for CUDA.
+function(rooftree_gpu_program layer name)
   set(paths dialect.h arguments.h ${ARGN})
   list(TRANSFORM paths PREPEND ${ROOFTREE_GPU_CODE}/)
   set(text "")
@@ -78,6 +76,6 @@ function(rooftree_gpu_program name)
   endif()
   set(source ${CMAKE_CURRENT_BINARY_DIR}/${name}_program.cc)
   configure_file(${PROJECT_SOURCE_DIR}/cmake/gpu_program.cc.in ${source} @ONLY)
-  set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS "${inputs}")
-  target_sources(rooftree_gpu_kernels PRIVATE ${source})
+  set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS "${inputs}" SKIP_UNITY_BUILD_INCLUSION ON)
+  target_sources(rooftree_${layer} PRIVATE ${source})
 endfunction()

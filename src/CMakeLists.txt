@@ -118,16 +118,20 @@ if(ROOFTREE_OPENCL)
 endif()
 
 if(ROOFTREE_CUDA)
-  target_sources(rooftree_device PRIVATE device/cuda/blas.cc device/cuda/cuda_device.cc device/cuda/driver.cc)
+  target_sources(rooftree_device PRIVATE device/cuda/blas.cc device/cuda/cuda_device.cc device/cuda/driver.cc
+                 device/cuda/stream.cc)
   target_include_directories(rooftree_device SYSTEM PRIVATE ${CUDA_INCLUDE_DIR})
   target_compile_definitions(rooftree_device PUBLIC ROOFTREE_CUDA)
 endif()
 
-rooftree_gpu_program(rows values.cl weights.cl statistics.cl elementwise.cl positions.cl)
-rooftree_gpu_program(matmul values.cl weights.cl gemv.cl tiled.cl)
-rooftree_gpu_program(attention values.cl weights.cl attention_tiles.cl attention.cl staged.cl)
-rooftree_gpu_program(probes probes.cl)
-rooftree_gpu_program(tensor_probes tensor_probes.cu)
+rooftree_gpu_program(device clock clock.cu)
+rooftree_gpu_program(gpu_kernels rows values.cl weights.cl statistics.cl elementwise.cl positions.cl)
+rooftree_gpu_program(gpu_kernels matmul values.cl weights.cl gemv.cl gemv_quantized.cl routes.cl tiled.cl)
+rooftree_gpu_program(gpu_kernels attention values.cl weights.cl attention_tiles.cl attention.cl staged.cl)
+rooftree_gpu_program(gpu_kernels mma values.cl weights.cl attention_tiles.cl tensor_cores.cu
+                     attention_mma.cu matmul_mma.cu)
+rooftree_gpu_program(gpu_kernels probes probes.cl)
+rooftree_gpu_program(gpu_kernels tensor_probes tensor_probes.cu)
 
 # Highway distrusts its emulated vectors on GCC before 12.3, for an aliasing fault that
 # -fno-strict-aliasing avoids.

@@ -22,8 +22,10 @@ struct GpuLimits {
   Count block_shared_bytes = 32 * kKiB;  // the most shared memory that a kernel may ask for
   Count architecture = 0;                // CUDA's, such as 90
   bool has_blas = false;
+  bool avoids_mma = false;  // our own tensor-core kernels are not to be planned
 
   bool is_cuda() const { return api == "cuda"; }
+  bool has_mma() const { return is_cuda() && architecture >= 80 && !avoids_mma; }
 };
 
 // All that a planner may know about where a kernel will run.

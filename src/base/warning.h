@@ -40,6 +40,7 @@ inline constexpr auto kWarningCodes = std::to_array<std::string_view>({
     "measured_counts",
     "missing_counts",
     "mixed_precision",
+    "mma_fallback",
     "model_not_used",
     "no_compute_roof",
     "no_cublas",

@@ -41,13 +41,11 @@ class Device {
   // Waits for the last mark, and forgets them all. Returns the seconds from each to the next.
   virtual std::vector<double> take_intervals() = 0;
 
-  template <class Work>
-  double seconds_of(const Work& work) {
-    mark();
-    work();
-    mark();
-    return take_intervals().back();
-  }
+  // Something that repeats `work`, which only launches and marks, and has been run before. A device
+  // may call `work` just once, now, and replay what it did without the host. No marks may be
+  // waiting, either now or at a replay.
+  using Replay = std::function<void()>;
+  virtual Replay record(std::function<void()> work) { return work; }
 
   // Bytes that are allocated now, and the most that were since reset_peak().
   Count active() const { return active_; }

@@ -13,10 +13,10 @@ namespace rooftree {
 inline constexpr int kGpuSlots = 8;
 using GpuSlots = std::array<std::byte*, kGpuSlots>;
 
-enum class BlasType { kF64, kF32, kTf32, kF16, kBf16, kInt8, kFp8 };
+enum class BlasType { kF64, kF32, kTf32, kF16, kF16Sums, kBf16, kInt8, kFp8 };
 
 // y[m, n] = alpha * x[m, k] * w[n, k]^T + (adds ? y : 0). Strides are in elements. Sums are f32 or
-// wider; the result of kInt8 is i32, and that of kFp8 is bf16.
+// wider, except in kF16Sums; the result of kInt8 is i32, and that of kFp8 is bf16.
 struct BlasMatmul {
   BlasType type = BlasType::kF32;
   bool f32_result = false;  // of 16-bit operands
@@ -42,6 +42,12 @@ class GpuDevice : public Device {
                       std::span<const std::byte> arguments) = 0;
   // Only where limits().has_blas.
   virtual void multiply(const BlasMatmul& product);
+
+  // From now on nothing is planned for the tensor-core kernels.
+  void give_up_mma(Warning why) {
+    description_.gpu->avoids_mma = true;
+    warnings_.push_back(std::move(why));
+  }
 
   bool has_f64() const { return has_f64_; }
   bool has_f16() const { return has_f16_; }

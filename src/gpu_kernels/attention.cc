@@ -9,7 +9,7 @@ namespace {
 
 // Larger tiles would leave a multiprocessor too few thread blocks.
 constexpr Count kUsualTileBytes = 32 * kKiB;
-constexpr Count kGroupsPerUnit = 4;
+constexpr Count kScoreBlocksPerUnit = 4;
 
 // How a slab's rows go to thread blocks: see AttentionArguments.
 struct RowSplit {
@@ -17,9 +17,9 @@ struct RowSplit {
   Count rows;   // of a thread block
   Count tasks;  // of a slab
 
-  RowSplit(const Attention& op, Count span_rows, Count least_rows = kFewHeads)
+  RowSplit(const Attention& op, Count span_rows, Count block_rows)
       : span(span_rows),
-        rows(span > least_rows ? Count{kManyHeads} : least_rows),
+        rows(block_rows),
         tasks(product(product(op.queries, op.group()) / span, ceil_div(span, rows))) {}
 };
 
@@ -28,17 +28,28 @@ Count value_bytes(const Attention& op) { return RowLayout(op.kv, op.value_dim).b
 Count slabs_of(const Attention& op) { return product(op.batch, op.kv_heads); }
 Count rows_of(const Attention& op) { return product(op.batch, op.queries, op.q_heads); }
 
-// The rows of the cache that thread blocks read, if each has one query.
+// The rows of the cache that thread blocks read. Each reads about what its average query sees.
 Count rows_read(const Attention& op, const RowSplit& split) {
-  return product(slabs_of(op), split.tasks / op.queries, op.pairs());
+  return std::max(product(slabs_of(op), op.tokens - op.visible(0).begin),
+                  product(slabs_of(op), split.tasks, op.pairs()) / op.queries);
 }
 
-// Enough to fill the device. The length and the queries have no say, because the partitions decide
-// the order of the sums.
-Count default_partitions(const Attention& op, const GpuLimits& limits) {
+// The thread blocks of `dispatch` that the device runs at once, if registers allow `by_registers`
+// on a multiprocessor. CUDA keeps 1 KiB of shared memory for each, and allows one block all the
+// rest.
+Count resident_blocks(const Dispatch& dispatch, Count by_registers, const GpuLimits& limits) {
+  const Count by_memory = (limits.block_shared_bytes + kKiB) /
+                          round_up(dispatch.fixed_bytes + dispatch.dynamic_bytes + kKiB, 128);
+  return limits.units *
+         (limits.is_cuda() ? std::clamp<Count>(by_memory, 1, by_registers) : by_registers);
+}
+
+// As many as fill the device in one wave. The length and the queries have no say, because the
+// partitions decide the order of the sums.
+Count filling_partitions(const Attention& op, Count block_rows, Count resident) {
   constexpr Count kMost = 256;
-  const Count tasks = product(slabs_of(op), ceil_div(op.group(), kManyHeads));
-  return std::clamp<Count>(kGroupsPerUnit * limits.units / tasks, 1, kMost);
+  return std::clamp<Count>(resident / product(slabs_of(op), ceil_div(op.group(), block_rows)), 1,
+                           kMost);
 }
 
 std::optional<Refusal> refuse(const Attention& op, const Tuning& tuning) {
@@ -70,15 +81,61 @@ Count add_tile(Count token_bytes, const GpuLimits& limits, const Tuning& tuning,
   return tokens;
 }
 
-// Adds the dispatch of attend(), and its tile as the last setting.
-void add_attend(const Attention& op, const RowSplit& split, Count partitions,
-                const GpuLimits& limits, const Tuning& tuning, Plan& plan) {
-  const std::string name =
-      fmt::format("attend_{}_x{}", is_float(op.kv) ? name_of(op.kv) : "q8", split.rows);
-  plan.dispatches = {
-      dispatch_for(name, product(slabs_of(op), partitions, split.tasks), split, limits)};
-  plan.settings.push_back({"tile_tokens", add_tile(key_bytes(op) + value_bytes(op), limits, tuning,
-                                                   plan.dispatches[0])});
+// One of the kernels that attend with an online softmax, before its work is partitioned.
+struct Attend {
+  RowSplit split;
+  Dispatch dispatch;
+  Count tile_tokens;
+  Count resident;  // on the whole device
+};
+
+enum class Phase { kDecode, kPrefill };
+
+Attend portable_attend(const Attention& op, Phase phase, const GpuLimits& limits,
+                       const Tuning& tuning) {
+  const Count span = phase == Phase::kDecode ? op.group() : product(op.queries, op.group());
+  const RowSplit split(op, span, span > kFewHeads ? kManyHeads : kFewHeads);
+  Dispatch dispatch = dispatch_for(
+      fmt::format("attend_{}_x{}", is_float(op.kv) ? name_of(op.kv) : "q8", split.rows), 1, split,
+      limits);
+  const Count tokens = add_tile(key_bytes(op) + value_bytes(op), limits, tuning, dispatch);
+  return {split, dispatch, tokens,
+          resident_blocks(dispatch, ATTENTION_RESIDENT(split.rows), limits)};
+}
+
+// Each of these kernels has one size of tile, so asking for another chooses the portable kernel.
+std::optional<Attend> mma_attend(const Attention& op, Phase phase, const GpuLimits& limits,
+                                 const Tuning& tuning) {
+  const Count dims = std::bit_ceil(narrow(std::max({op.head_dim, op.value_dim, Count{64}})));
+  if (!limits.has_mma() || dims > 256 ||
+      (op.kv != ElementType::kF16 && op.kv != ElementType::kBf16))
+    return std::nullopt;
+  const Count rows = phase == Phase::kDecode ? kMmaRows : 4 * kMmaRows;
+  const Count tokens = MMA_TILE_TOKENS(dims, rows);
+  const Count parts = op.dtype == op.kv ? 1 : PARTS_OF_F32(storage_of(op.kv));
+  Dispatch dispatch =
+      dispatch_of(mma_program(), fmt::format("attend_mma_{}_d{}_x{}", name_of(op.kv), dims, rows),
+                  1, kAttentionThreads, MMA_ATTENTION_FLOATS, limits);
+  dispatch.dynamic_bytes = 2 * dims * (MMA_BUFFERS(dims, rows) * tokens + parts * rows);
+  if (tuned(tuning, "tile_tokens", tokens) != tokens ||
+      dispatch.fixed_bytes + dispatch.dynamic_bytes > limits.block_shared_bytes)
+    return std::nullopt;
+  return Attend{{op, product(op.queries, op.group()), rows},
+                dispatch,
+                tokens,
+                resident_blocks(dispatch, MMA_ATTENTION_RESIDENT(dims), limits)};
+}
+
+Attend best_attend(const Attention& op, Phase phase, const GpuLimits& limits,
+                   const Tuning& tuning) {
+  return mma_attend(op, phase, limits, tuning).value_or(portable_attend(op, phase, limits, tuning));
+}
+
+// Adds the dispatch, and its tile as the last setting.
+void add_attend(const Attention& op, Attend attend, Count partitions, Plan& plan) {
+  attend.dispatch.groups = product(slabs_of(op), partitions, attend.split.tasks);
+  plan.dispatches = {std::move(attend.dispatch)};
+  plan.settings.push_back({"tile_tokens", attend.tile_tokens});
 }
 
 AttentionArguments arguments_of(const Attention& op, Count span, Count partitions,
@@ -113,8 +170,9 @@ void run_stage(const Launch& launch, int stage, const AttentionArguments& argume
 
 void enqueue_split_kv(const Launch& launch) {
   const auto& op = std::get<Attention>(launch.op);
-  AttentionArguments arguments =
-      arguments_of(op, op.group(), launch.setting(0), launch.setting(1), op.value_dim);
+  const bool joins_queries = launch.plan.dispatches[0].program == &mma_program();
+  AttentionArguments arguments = arguments_of(op, op.group() * (joins_queries ? op.queries : 1),
+                                              launch.setting(0), launch.setting(1), op.value_dim);
   arguments.merges = 1;
   run_stage(launch, 0, arguments);
   run_stage(launch, 1, arguments);
@@ -130,9 +188,9 @@ void enqueue_staged(const Launch& launch) {
   const auto& op = std::get<Attention>(launch.op);
   const Count partitions = launch.setting(0);
   const Count tile_tokens = launch.plan.dispatches[0].dynamic_bytes / key_bytes(op);
-  run_stage(
-      launch, 0,
-      arguments_of(op, op.group(), default_partitions(op, launch.device.limits()), tile_tokens, 1));
+  const Count tasks = slabs_of(op) * RowSplit(op, op.group(), kManyHeads).tasks;
+  run_stage(launch, 0,
+            arguments_of(op, op.group(), launch.plan.dispatches[0].groups / tasks, tile_tokens, 1));
   const AttentionArguments arguments =
       arguments_of(op, op.group(), partitions, tile_tokens, launch.setting(1));
   run_stage(launch, 1, arguments);
@@ -157,12 +215,6 @@ void replace_part(Stage& stage, const std::string& name, Count bytes) {
 
 }  // namespace
 
-Count threads_of(std::string_view kernel) {
-  const bool has_tile = kernel.starts_with("attend_") || kernel == "merge_partitions" ||
-                        kernel == "staged_scores" || kernel == "staged_values";
-  return has_tile ? kAttentionThreads : kThreads;
-}
-
 PlanResult plan_split_kv(const Op& any, const DeviceDescription& device, const Tuning& tuning) {
   const auto& op = std::get<Attention>(any);
   const GpuLimits& limits = *device.gpu;
@@ -170,13 +222,15 @@ PlanResult plan_split_kv(const Op& any, const DeviceDescription& device, const T
   if (op.queries > kMostGemvRows)
     return Refusal{
         fmt::format("split_kv takes up to {} queries, not {}", kMostGemvRows, op.queries)};
-  const RowSplit split(op, op.group());
-  const Count partitions = tuned(tuning, "partitions", default_partitions(op, limits));
+  const Attend attend = best_attend(op, Phase::kDecode, limits, tuning);
+  const RowSplit& split = attend.split;
+  const Count partitions =
+      tuned(tuning, "partitions", filling_partitions(op, split.rows, attend.resident));
   Plan plan = split_kv_plan(op, partitions);
   plan.enqueue = enqueue_split_kv;
-  add_attend(op, split, partitions, limits, tuning, plan);
+  add_attend(op, attend, partitions, plan);
   plan.dispatches.push_back(dispatch_of(attention_program(), "merge_partitions", rows_of(op),
-                                        kAttentionThreads, kMostDims, limits));
+                                        kAttentionThreads, MERGE_FLOATS, limits));
   plan.stages[0].traffic_bytes =
       sum(product(partitions, op.operands()[Attention::kQ].bytes),
           product(rows_read(op, split), key_bytes(op) + value_bytes(op)), plan.scratch_bytes());
@@ -187,11 +241,10 @@ PlanResult plan_tiled_attention(const Op& any, const DeviceDescription& device,
                                 const Tuning& tuning) {
   const auto& op = std::get<Attention>(any);
   if (auto refusal = refuse(op, tuning)) return *refusal;
-  const RowSplit split(op, product(op.queries, op.group()));
+  const Attend attend = best_attend(op, Phase::kPrefill, *device.gpu, tuning);
   Plan plan{.kernel = {}, .enqueue = enqueue_tiled};
-  add_attend(op, split, 1, *device.gpu, tuning, plan);
-  // A thread block reads about what its average query sees.
-  const Count rows = product(slabs_of(op), split.tasks, ceil_div(op.pairs(), op.queries));
+  add_attend(op, attend, 1, plan);
+  const Count rows = rows_read(op, attend.split);
   const std::vector<Operand> operands = op.operands();
   plan.stages = {
       {"attend", std::max(cost_of(any).bytes,
@@ -208,7 +261,8 @@ PlanResult plan_staged(const Op& any, const DeviceDescription& device, const Tun
   if (asked % 4 != 0) return Refusal{fmt::format("value_tile={} is not a multiple of 4", asked)};
   const Count tile = std::min(asked, round_up(op.value_dim, kRun));
   const Count partitions = tuned(tuning, "partitions", 16);
-  const Count score_partitions = default_partitions(op, limits);
+  const Count score_partitions =
+      filling_partitions(op, kManyHeads, kScoreBlocksPerUnit * limits.units);
   const RowSplit split(op, op.group(), kManyHeads);
   const Count tasks = product(slabs_of(op), split.tasks);
   Plan plan = staged_plan(op, partitions, tile);

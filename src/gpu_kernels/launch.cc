@@ -50,6 +50,14 @@ Dispatch dispatch_of(const GpuProgram& program, std::string kernel, Count groups
           0,        product(fixed_floats + exchange, sizeof(float))};
 }
 
+Count threads_of(std::string_view kernel) {
+  if (kernel.starts_with("gemv_")) return kGemvThreads;
+  if (kernel.starts_with("matmul_mma_")) return kMmaThreads;
+  const bool attends = kernel.starts_with("attend_") || kernel == "merge_partitions" ||
+                       kernel == "staged_scores" || kernel == "staged_values";
+  return attends ? kAttentionThreads : kThreads;
+}
+
 Dispatch dispatch_by_chunks(std::string kernel, Count rows, Count cols) {
   return {&rows_program(), std::move(kernel), product(rows, ceil_div(cols, kChunk)), kThreads};
 }

@@ -33,7 +33,15 @@ struct Launch {
     dispatch(index, slots, arguments);
   }
 
+  // For a stage that is the dispatch of the same index.
+  template <class KernelArguments>
+  void run_stage(int index, const GpuSlots& slots, const KernelArguments& arguments) const {
+    dispatch(index, slots, arguments);
+    end_stage(index);
+  }
+
   std::byte* region(int index) const { return scratch + plan.regions[index].offset; }
+  std::byte* last_region() const { return scratch + plan.regions.back().offset; }
   Count setting(int index) const { return plan.settings[index].value; }
   void end_stage(int index) const {
     if (clock != nullptr) clock->end(index);

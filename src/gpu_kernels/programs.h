@@ -9,7 +9,9 @@ const GpuProgram& rows_program();
 const GpuProgram& matmul_program();
 const GpuProgram& attention_program();
 const GpuProgram& probes_program();
-const GpuProgram& tensor_probes_program();  // for CUDA alone
+// For CUDA alone.
+const GpuProgram& mma_program();
+const GpuProgram& tensor_probes_program();
 
 // In a thread block of the kernel with this name.
 Count threads_of(std::string_view kernel);

@@ -13,12 +13,16 @@ using Byte = std::uint8_t;
 constexpr Count kAlignment = 16;
 constexpr Count kSubScaleBytes = 2;  // of a run
 
-void put_bits(Byte* plane, Count index, u32 bits, u32 value) {
-  if (bits > 0) plane[index * bits / 8] |= (value & ((1U << bits) - 1)) << index * bits % 8;
+// See Packing.
+Count byte_of(Count col, u32 bits) { return col / 4 * bits / 8 * 4 + col % 4; }
+Count shift_of(Count col, u32 bits) { return col / 4 * bits % 8; }
+
+void put_bits(Byte* plane, Count col, u32 bits, u32 value) {
+  if (bits > 0) plane[byte_of(col, bits)] |= (value & ((1U << bits) - 1)) << shift_of(col, bits);
 }
 
-u32 get_bits(const Byte* plane, Count index, u32 bits) {
-  return bits > 0 ? plane[index * bits / 8] >> index * bits % 8 & ((1U << bits) - 1) : 0;
+u32 get_bits(const Byte* plane, Count col, u32 bits) {
+  return bits > 0 ? plane[byte_of(col, bits)] >> shift_of(col, bits) & ((1U << bits) - 1) : 0;
 }
 
 }  // namespace

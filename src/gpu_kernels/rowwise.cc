@@ -103,7 +103,7 @@ Pass<TokenArguments> pass_of(const Rope& op) {
 Pass<TokenArguments> pass_of(const KvStore& op) {
   return {"kv_store",
           Spread::kByGroups,
-          product(op.batch, op.tokens),
+          product(2, op.batch, op.tokens),
           {0, 1, 2, 3, kNo},
           {{}, 0, narrow(op.kv_heads), narrow(op.tokens), narrow(op.offset), 0, 0}};
 }

@@ -27,6 +27,8 @@ Count probe_bytes(const GpuDevice& device) {
          kMiB;
 }
 
+std::string remark_on(BlasType type) { return type == BlasType::kF16Sums ? ", f16 sums" : ""; }
+
 std::vector<Probe> joined(std::vector<Probe> probes, const std::vector<Probe>& more) {
   probes.insert(probes.end(), more.begin(), more.end());
   return probes;
@@ -58,11 +60,17 @@ Probe GpuProber::probe_of(std::string name, double work, std::function<void()> l
                           bool reads_only) {
   launch();
   return {std::move(name), reads_only,
-          [this, work, launch = std::move(launch), count = 1]() mutable {
-            for (;; count *= 2) {
-              const double seconds = device_.seconds_of([&] {
-                for (int i = 0; i < count; ++i) launch();
-              });
+          [this, work, launch = std::move(launch), count = 1, replay = Device::Replay()]() mutable {
+            for (;; count *= 2, replay = nullptr) {
+              if (!replay) {
+                replay = device_.record([this, launch, count] {
+                  device_.mark();
+                  for (int i = 0; i < count; ++i) launch();
+                  device_.mark();
+                });
+              }
+              replay();
+              const double seconds = device_.take_intervals().back();
               if (seconds >= kShortestProbeSeconds) return work * count / seconds;
             }
           }};
@@ -96,7 +104,7 @@ std::vector<Probe> GpuProber::tensor_probes(const std::string& type, BlasType bl
     const Count groups = kGroupsPerUnit * limits.units;
     const Count flops =
         product(groups, gpu::kThreads / 32, kTensorRounds, gpu::kProbeChains, 2 * 16 * 8, depth);
-    probes.push_back(probe_of("mma", static_cast<double>(flops),
+    probes.push_back(probe_of("mma" + remark_on(blas), static_cast<double>(flops),
                               launcher(gpu::tensor_probes_program(), "probe_mma_" + type, groups,
                                        {kTensorRounds, 1, kNeverSeen, 0})));
   }
@@ -123,7 +131,7 @@ std::vector<Probe> GpuProber::blas_probes(const std::string& type, BlasType blas
                          .y_stride = side,
                          .workspace = {spare_.get(), kSpareBytes}};
   try {
-    probes.push_back(probe_of(fmt::format("cuBLAS {}^3", side),
+    probes.push_back(probe_of(fmt::format("cuBLAS {}^3{}", side, remark_on(blas)),
                               static_cast<double>(product(2, side, side, side)),
                               [this, large] { device_.multiply(large); }));
   } catch (const UnavailableError& error) {
@@ -150,7 +158,9 @@ void GpuProber::add_compute(std::vector<RoofProbes>& roofs) {
   add("f16_fma", f16);
   if (is_cpu_) return;
   // A matmul of f16 values may use whichever unit is fastest.
-  add("f16", joined(joined(f32, f16), tensor_probes("f16", BlasType::kF16, 16, 70)));
+  add("f16",
+      joined(joined(f32, f16), joined(tensor_probes("f16", BlasType::kF16, 16, 70),
+                                      tensor_probes("f16_sums", BlasType::kF16Sums, 16, 70))));
   add("bf16", tensor_probes("bf16", BlasType::kBf16, 16, 80));
   add("tf32", tensor_probes("tf32", BlasType::kTf32, 8, 80));
   add("int8", tensor_probes("int8", BlasType::kInt8, 32, 75));

@@ -20,6 +20,7 @@ namespace fs = std::filesystem;
 
 // Raised whenever a probe changes, so that older figures are measured again.
 constexpr int kProbeVersion = 3;
+constexpr int kGpuProbeVersion = 4;
 
 // A home folder may be shared by different machines, and by containers with different limits.
 std::uint32_t fingerprint(const DeviceDescription& device) {
@@ -43,7 +44,7 @@ RoofCache::RoofCache(const DeviceDescription& device)
     : threads_(device.threads), path_(user_folder("XDG_CACHE_HOME", ".cache")) {
   if (path_.empty()) return;
   path_ /= fmt::format("rooftree/roofs-{}-{:08x}-{}t-v{}.json", device.kind, fingerprint(device),
-                       device.threads, kProbeVersion);
+                       device.threads, device.gpu ? kGpuProbeVersion : kProbeVersion);
 }
 
 fs::path RoofCache::folder() const {

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/convert.h"
+#include "gpu_kernels/programs.h"
 #include "measure/verify.h"
 #include "ops/spec.h"
 #include "runtime/fill.h"
@@ -66,6 +67,28 @@ void add_cases_like(const Op& op, std::set<std::string>& specs) {
   }
 }
 
+// A small case that the same tensor-core kernel takes.
+Op shrunk(Op op) {
+  constexpr Count kManyRows = kMostGemvRows + 1;
+  if (auto* attention = std::get_if<Attention>(&op)) {
+    attention->q_heads = attention->group();
+    attention->kv_heads = attention->batch = 1;
+    attention->queries = std::min(attention->queries, kManyRows);
+    attention->tokens = 150;
+  } else if (const auto* matmul = std::get_if<Matmul>(&op)) {
+    return Matmul{
+        .m = kManyRows, .n = 35, .k = 256, .weights = matmul->weights, .dtype = matmul->dtype};
+  } else if (const auto* gather = std::get_if<GatherMatmul>(&op)) {
+    return GatherMatmul{.m = kManyRows,
+                        .n = 35,
+                        .k = 256,
+                        .experts = 2,
+                        .weights = gather->weights,
+                        .dtype = gather->dtype};
+  }
+  return op;
+}
+
 // The first case that comes out wrong, or nothing.
 std::optional<std::string> first_wrong(const std::vector<std::string>& specs,
                                        const SimdKernels& kernels, Device& device) {
@@ -91,9 +114,29 @@ CheckedKernels checked_kernels(Device& device, const std::string& isa) {
   return kernels;
 }
 
+void check_mma_kernels(const Workload& workload, Device& device) {
+  auto* gpu = dynamic_cast<GpuDevice*>(&device);
+  if (gpu == nullptr) return;
+  std::set<std::string> specs;
+  for (const Call& call : workload.calls) {
+    const PlanResult result = plan_op(call.op, device.description());
+    const auto* plan = std::get_if<Plan>(&result);
+    if (plan != nullptr &&
+        std::ranges::count(plan->dispatches, &gpu::mma_program(), &Dispatch::program) > 0)
+      specs.insert(spec_of(shrunk(call.op)));
+  }
+  if (const auto spec =
+          first_wrong({specs.begin(), specs.end()}, *instruction_sets().back().kernels, device)) {
+    gpu->give_up_mma({"mma_fallback", fmt::format("Rooftree's tensor-core kernels got `{}` wrong "
+                                                  "on this card, so slower kernels are used.",
+                                                  *spec)});
+  }
+}
+
 void require_correct(const std::vector<Workload>& workloads, GpuDevice& device) {
   std::set<std::string> specs;
   for (const Workload& workload : workloads) {
+    check_mma_kernels(workload, device);
     for (const Call& call : workload.calls) add_cases_like(call.op, specs);
   }
   if (const auto spec =

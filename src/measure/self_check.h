@@ -21,7 +21,12 @@ CheckedKernels first_correct(const std::vector<InstructionSet>& candidates, CpuD
 // that its host uses. The warnings include the device's.
 CheckedKernels checked_kernels(Device& device, const std::string& isa);
 
-// The same check for the kinds of call that `workloads` make. Throws CheckError.
+// Comes before `workload` is planned. Rooftree's routine tests can only emulate the tensor cores,
+// so each such kernel that the plan would use runs a small case here first. If one is wrong, the
+// device gives them all up, with a warning.
+void check_mma_kernels(const Workload& workload, Device& device);
+
+// The same check as first_correct() for the kinds of call that `workloads` make. Throws CheckError.
 void require_correct(const std::vector<Workload>& workloads, GpuDevice& device);
 
 }  // namespace rooftree

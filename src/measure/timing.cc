@@ -13,28 +13,51 @@ constexpr double kSecondsBetweenProbes = 0.15;
 // After a probe, steps shorter than this run untimed until the caches are theirs again.
 constexpr double kWarmSeconds = 0.02;
 
-// Mean seconds of one pass.
-double run_plain(Step& step, Count passes) {
-  const double seconds = step.device().seconds_of([&] {
-    for (Count pass = 0; pass < passes; ++pass) {
-      step.run();
-      step.rotate();
-    }
-  });
-  return seconds / static_cast<double>(passes);
-}
+// Some passes of a step, recorded once so that a GPU replays them without waiting for the host.
+class Passes {
+ public:
+  enum Marks { kAtTheEnd, kAfterEachCall };
 
-double run_with_timers(const Step& step, const std::vector<std::size_t>& row_of_call, Count passes,
-                       std::vector<Row>& rows) {
-  Device& device = step.device();
-  device.mark();
-  for (Count pass = 0; pass < passes; ++pass) {
-    for (std::size_t call = 0; call < row_of_call.size(); ++call) {
-      step.run_call(call);
-      device.mark();
-    }
+  Passes(Step& step, Count count, Marks marks) : step_(step), count_(count), marks_(marks) {}
+
+  Count count() const { return count_; }
+
+  // The seconds between the marks.
+  std::vector<double> run() {
+    // A replay that covers only some of the replicas would find them in the cache.
+    if (!replay_ || count_ % step_.buffers().replicas() != 0)
+      replay_ = step_.device().record([this] { launch(); });
+    replay_();
+    return step_.device().take_intervals();
   }
-  const std::vector<double> intervals = device.take_intervals();
+
+  double mean_seconds() { return run().back() / static_cast<double>(count_); }
+
+ private:
+  void launch() const {
+    Device& device = step_.device();
+    device.mark();
+    for (Count pass = 0; pass < count_; ++pass) {
+      for (std::size_t call = 0; call < step_.calls().size(); ++call) {
+        step_.run_call(call);
+        if (marks_ == kAfterEachCall) device.mark();
+      }
+      step_.rotate();
+    }
+    if (marks_ == kAtTheEnd) device.mark();
+  }
+
+  Step& step_;
+  Count count_;
+  Marks marks_;
+  Device::Replay replay_;
+};
+
+// Adds a sample to each row, and returns the mean seconds of one pass.
+double time_rows(Passes& timed, const std::vector<std::size_t>& row_of_call,
+                 std::vector<Row>& rows) {
+  const Count passes = timed.count();
+  const std::vector<double> intervals = timed.run();
   std::vector<double> seconds(rows.size());
   for (std::size_t i = 0; i < intervals.size(); ++i)
     seconds[row_of_call[i % row_of_call.size()]] += intervals[i];
@@ -64,8 +87,10 @@ std::vector<double> time_stages(Step& step, Count repeats) {
   std::vector<std::vector<double>> samples(step.plan(0).stages.size());
   for (Count repeat = 0; repeat < repeats; ++repeat) {
     DeviceStageClock clock(step.device());
-    clock.device.mark();
-    step.run_call(0, &clock);
+    clock.device.record([&] {
+      clock.device.mark();
+      step.run_call(0, &clock);
+    })();
     step.rotate();
     const std::vector<double> intervals = clock.device.take_intervals();
     for (std::vector<double>& stage : samples) stage.push_back(0);
@@ -82,11 +107,17 @@ std::vector<double> time_stages(Step& step, Count repeats) {
 void time_step(Step& step, const std::vector<std::size_t>& row_of_call, Count repeats,
                const std::function<void()>& between, const Progress& progress, Profile& profile) {
   progress("timing", 0);
-  const auto run = [&](Count passes) { return run_plain(step, passes); };
+  if (step.buffers().is_on_gpu()) step.run();  // cuBLAS cannot start up within a recording
+  const auto run = [&](Count passes) {
+    return Passes(step, passes, Passes::kAtTheEnd).mean_seconds();
+  };
   SampleSize size = calibrate_sample(run);
   // The first passes of a short step are its slowest.
   if (size.seconds_per_call < kWarmSeconds) size = calibrate_sample(run);
-  const Count passes = size.calls;
+  if (const Count replicas = step.buffers().replicas(); replicas <= size.calls)
+    size.calls = round_up(size.calls, replicas);
+  Passes plain(step, size.calls, Passes::kAtTheEnd);
+  Passes with_timers(step, size.calls, Passes::kAfterEachCall);
   const bool one_call = row_of_call.size() == 1;
   if (repeats == 0) repeats = Sampling().samples_for(size.seconds() * (one_call ? 1 : 2));
 
@@ -95,13 +126,13 @@ void time_step(Step& step, const std::vector<std::size_t>& row_of_call, Count re
     if (repeat == 0 || since_probe.seconds() > kSecondsBetweenProbes) {
       progress("timing", static_cast<double>(repeat) / static_cast<double>(repeats));
       between();
-      run_plain(step, static_cast<Count>(kWarmSeconds / size.seconds_per_call));
+      for (auto warm = static_cast<Count>(kWarmSeconds / size.seconds()); warm > 0; --warm)
+        plain.run();
       since_probe = {};
     }
-    profile.samples.push_back(run_plain(step, passes));
+    profile.samples.push_back(plain.mean_seconds());
     if (!one_call)
-      profile.samples_with_timers.push_back(
-          run_with_timers(step, row_of_call, passes, profile.rows));
+      profile.samples_with_timers.push_back(time_rows(with_timers, row_of_call, profile.rows));
   }
   constexpr Count kStageRepeats = 9;
   if (one_call && step.plan(0).stages.size() > 1)

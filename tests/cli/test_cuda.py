@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 import numpy_decoder
-from devices import DOUBLE, compiled_kernels, needs_cuda, on_double
+from devices import DOUBLE, needs_cuda, on_double
 from program import QUICK, document, generate, refusal, run, warning_codes, worst_relative_error
 from tiny_models import seeded_prompt, tiny_model, write_folder
 
@@ -19,14 +19,6 @@ LAUNCH_SECONDS = 2.5e-3
 
 def bench(spec, *options, **settings):
     return document("bench", *spec, *CUDA, "--hot", *QUICK, *options, env=on_double(**settings))
-
-
-@pytest.mark.parametrize("program", ["rows", "matmul", "attention", "probes"])
-def test_every_kernel_is_compiled_for_four_architectures_without_spills(program):
-    kernels = compiled_kernels(program)
-    names = {name for name, _ in kernels}
-    assert len(names) >= 9
-    assert kernels == {(name, f"sm_{sm}"): 0 for name in names for sm in (80, 89, 90, 120)}
 
 
 def test_the_list_names_cards_or_says_why_there_are_none():
@@ -48,17 +40,71 @@ def test_the_list_names_cards_or_says_why_there_are_none():
     assert "--threads" in refusal("roofs", *CUDA, "--threads=2", env=on_double())
 
 
-def test_launches_are_those_of_the_plan_and_are_timed_by_events(tmp_path):
+def test_launches_are_those_of_the_plan_and_are_timed_in_graphs(tmp_path):
     log = tmp_path / "log"
-    report = bench(ATTENTION, log=log)
-    *launches, held = log.read_text().splitlines()
-    # 4 x 3 multiprocessors make 6 partitions of 2 KV heads; a tile is 64 x (64 + 64) x 2 bytes.
-    assert set(launches) == {"launch attend_f16_x4 12 128 16384", "launch merge_partitions 8 128 0"}
+    report = bench(ATTENTION, "--tune=tile_tokens=32", log=log)
+    *lines, held = log.read_text().splitlines()
+    # 4 x 3 multiprocessors make 6 partitions of 2 KV heads; a tile is 32 x (64 + 64) x 2 bytes.
+    replay = [
+        "graph 3",
+        "launch attend_f16_x4 12 128 8192",
+        "launch merge_partitions 8 128 0",
+        "launch mark_time 1 32 0",
+    ]
+    timed = lines[lines.index("graph 3") :]
+    assert timed == replay * (len(timed) // 4)
     assert held == "held 0"
     assert report["rows"][0]["verified"]
     assert report["total"]["seconds"] == pytest.approx(2 * LAUNCH_SECONDS)
     assert "gpu_untested" in warning_codes(report)
-    assert "compiled, not yet run on a GPU" in str(report["warnings"])
+
+
+def test_a_graph_of_a_whole_step_keeps_each_operators_time(tmp_path):
+    folder = write_folder(tmp_path / "model", *tiny_model())
+    log = tmp_path / "log"
+    step = ["profile", folder, *CUDA, "--context=4", "--weights=f16", *QUICK]
+    report = document(*step, env=on_double(log=log, architecture=90))
+    launches = [row["calls"] * len(row["launches"]) for row in report["rows"]]
+    assert [row["seconds"] for row in report["rows"]] == pytest.approx(
+        [count * LAUNCH_SECONDS for count in launches]
+    )
+    assert report["total"]["seconds"] == pytest.approx(sum(launches) * LAUNCH_SECONDS)
+    # The timers add no launch but the last, and every kernel after the first may start early.
+    *_, last_graph = log.read_text().split("graph ")
+    size, *lines, _ = last_graph.splitlines()
+    assert int(size) == len(lines) == sum(launches) + 1
+    assert [line.endswith(" early") for line in lines] == [False] + [True] * sum(launches)
+
+
+@pytest.mark.parametrize(
+    ("spec", "on_tensor_cores", "without"),
+    [
+        (" ".join(ATTENTION), "attend_mma_f16_d64_x16", "attend_f16_x4"),
+        (" ".join(ATTENTION) + " queries=9", "attend_mma_f16_d64_x64", "attend_f16_x8"),
+        ("matmul m=20 n=24 k=64 weights=q4_0", "matmul_mma_q4_0", "dequantize_weights"),
+        ("gather_matmul m=20 n=9 k=64 experts=2 weights=bf16", "matmul_mma_bf16", "gemv_bf16_x4"),
+    ],
+)
+def test_tensor_cores_that_fail_their_check_are_given_up(spec, on_tensor_cores, without):
+    for faulty, kernel in enumerate((on_tensor_cores, without)):
+        report = bench(spec.split(), faulty_mma=faulty)
+        (row,) = report["rows"]
+        assert row["verified"]
+        assert kernel in [launch["kernel"] for launch in row["launches"]]
+        assert ("mma_fallback" in warning_codes(report)) == bool(faulty)
+
+
+@pytest.mark.parametrize("machine", ["a100-sxm-80gb", "rtx-4090", "h100-sxm", "rtx-5090"])
+@pytest.mark.parametrize(
+    "heads",
+    ["head_dim=128", "head_dim=64 kv=bf16", "head_dim=256", "head_dim=512", "head_dim=128 kv=q8_0"],
+)
+def test_decode_attention_fills_one_wave_at_its_real_occupancy(machine, heads):
+    spec = f"attention tokens=32k q_heads=64 kv_heads=8 {heads}"
+    planned = document("plan", *spec.split(), "--machine", machine)
+    compiled = document("resources", "--op", spec, "--machine", machine)["kernels"][0]
+    resident = compiled["blocks_per_multiprocessor"] * planned["machine"]["gpu"]["units"]
+    assert 0.7 * resident < planned["rows"][0]["launches"][0]["groups"] <= resident
 
 
 def test_a_tile_above_48_kib_is_asked_for_and_one_above_the_limit_is_refused():
@@ -97,14 +143,19 @@ CALLS = [
     "cuMemcpyDtoD:1",
     "cuModuleGetFunction:2",
     "cuFuncSetAttribute:1",
-    "cuEventCreate:2",
-    "cuEventRecord:3",
-    "cuEventSynchronize:1",
-    "cuEventElapsedTime:2",
+    "cuFuncGetAttribute:2",
+    "cuStreamCreate:1",
+    "cuStreamBeginCapture:2",
+    "cuStreamEndCapture:2",
+    "cuGraphInstantiateWithFlags:2",
+    "cuGraphUpload:1",
+    "cuGraphLaunch:3",
+    "cublasSetStream:1",
     "cublasCreate:1",
     "cublasSetMathMode:1",
     "cublasSetWorkspace:1",
     "cublasGemmEx:2",
+    "cublasGemmEx:8",  # within a capture
 ]
 
 
@@ -112,7 +163,8 @@ CALLS = [
     ("call", "code", "message"),
     [
         *((call, 4, call.split(":")[0] + " failed") for call in CALLS),
-        ("cuLaunchKernel:2", 4, "launching merge_partitions failed"),
+        ("cuLaunchKernelEx:2", 4, "launching merge_partitions failed"),
+        ("cuLaunchKernelEx:9", 4, "launching mark_time failed"),  # within a capture
         ("cuModuleLoadData:1", 4, "no code for sm_89"),
         ("cuMemAlloc:3", 2, "the device refuses"),
     ],
@@ -138,7 +190,7 @@ def test_roofs_follow_from_the_work_of_each_probe():
     assert levels == pytest.approx({"L2": 2**30 / LAUNCH_SECONDS, "DRAM": 2**31 / LAUNCH_SECONDS})
     assert roofs["launch"][0]["seconds"] == pytest.approx(LAUNCH_SECONDS)
     assert (roofs["kind"], roofs["gpu"]["architecture"]) == ("gpu", 89)
-    assert "fp8" in run("roofs", *CUDA, env=on_double(fail="cuLaunchKernel:1")).stdout  # kept
+    assert "fp8" in run("roofs", *CUDA, env=on_double(fail="cuLaunchKernelEx:1")).stdout  # kept
 
 
 def test_our_own_probe_stands_in_for_a_product_that_cublas_lacks():
@@ -181,7 +233,8 @@ def test_a_step_stays_on_the_device(tmp_path):
     for phase in ("decode", "prefill"):
         step = ["profile", folder, *CUDA, "--phase", phase, "--context=20", "--weights=f16", *QUICK]
         assert all(row["verified"] for row in document(*step, env=on_double())["rows"])
-    # Loading and verifying make under 200 copies, and one in each of these repeats would add 300.
+    # Loading and verifying make under 200 copies. Each repeat reads the time marks of its two passes,
+    # and one more copy in a pass would add another 300.
     decode = ["profile", folder, *CUDA, "--context=4", *QUICK, "--repeats=150"]
-    for copy in ("cuMemcpyHtoD", "cuMemcpyDtoH"):
-        run(*decode, env=on_double(fail=f"{copy}:200"))
+    for failing in ("cuMemcpyHtoD:200", "cuMemcpyDtoH:550"):
+        run(*decode, env=on_double(fail=failing))

@@ -43,8 +43,7 @@ struct Matrix {
 };
 
 // c = alpha * a^T * b + beta * c.
-void multiply(const Matrix& a, const Matrix& b, const Matrix& c, const void* alpha,
-              const void* beta) {
+void multiply(const Matrix& a, const Matrix& b, const Matrix& c, float alpha, float kept) {
   require(a.type == b.type && a.rows == b.rows && a.cols == c.rows && b.cols == c.cols,
           "the matrices fit");
   log_line("multiply " + std::to_string(c.rows) + " " + std::to_string(c.cols) + " " +
@@ -52,16 +51,26 @@ void multiply(const Matrix& a, const Matrix& b, const Matrix& c, const void* alp
   if (!begin_work()) return;
   require(a.element_bytes() > 1 && (c.type == a.type || c.type == CUDA_R_32F),
           "the types are cuBLAS's");
-  const float kept = *static_cast<const float*>(beta);
   for (std::int64_t col = 0; col < c.cols; ++col) {
     for (std::int64_t row = 0; row < c.rows; ++row) {
       float total = 0;
       for (std::int64_t i = 0; i < a.rows; ++i) total += a.get(i, row) * b.get(i, col);
-      c.set(row, col,
-            *static_cast<const float*>(alpha) * total + (kept != 0 ? kept * c.get(row, col) : 0));
+      c.set(row, col, alpha * total + (kept != 0 ? kept * c.get(row, col) : 0));
     }
   }
 }
+
+// Only a dry run has scalars of another type than f32.
+void enqueue_product(cudaStream_t stream, const Matrix& a, const Matrix& b, const Matrix& c,
+                     const void* alpha, const void* beta) {
+  const auto read = [](const void* scalar) {
+    return setting("CUDA_DOUBLE_DRY", 0) != 0 ? 0 : *static_cast<const float*>(scalar);
+  };
+  enqueue(stream,
+          [a, b, c, factor = read(alpha), kept = read(beta)] { multiply(a, b, c, factor, kept); });
+}
+
+cudaStream_t& stream_of(cublasHandle_t handle) { return *reinterpret_cast<cudaStream_t*>(handle); }
 
 }  // namespace
 
@@ -71,17 +80,24 @@ void multiply(const Matrix& a, const Matrix& b, const Matrix& c, const void* alp
 
 cublasStatus_t cublasCreate(cublasHandle_t* handle) {
   ENTER();
-  *handle = reinterpret_cast<cublasHandle_t>(new int);
+  require(!is_capturing(), "cuBLAS starts up outside a capture");
+  *handle = reinterpret_cast<cublasHandle_t>(new cudaStream_t{});
   return CUBLAS_STATUS_SUCCESS;
 }
 
 cublasStatus_t cublasDestroy(cublasHandle_t handle) {
-  delete reinterpret_cast<int*>(handle);
+  delete &stream_of(handle);
   return CUBLAS_STATUS_SUCCESS;
 }
 
 cublasStatus_t cublasSetMathMode(cublasHandle_t /*handle*/, cublasMath_t /*mode*/) {
   ENTER();
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) {
+  ENTER();
+  stream_of(handle) = stream;
   return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -92,16 +108,15 @@ cublasStatus_t cublasSetWorkspace(cublasHandle_t /*handle*/, void* workspace, st
   return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t cublasGemmEx(cublasHandle_t /*handle*/, cublasOperation_t of_a,
-                            cublasOperation_t of_b, int m, int n, int k, const void* alpha,
-                            const void* a, cudaDataType a_type, int lda, const void* b,
-                            cudaDataType b_type, int ldb, const void* beta, void* c,
-                            cudaDataType c_type, int ldc, cublasComputeType_t /*compute*/,
-                            cublasGemmAlgo_t /*algorithm*/) {
+cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t of_a, cublasOperation_t of_b,
+                            int m, int n, int k, const void* alpha, const void* a,
+                            cudaDataType a_type, int lda, const void* b, cudaDataType b_type,
+                            int ldb, const void* beta, void* c, cudaDataType c_type, int ldc,
+                            cublasComputeType_t /*compute*/, cublasGemmAlgo_t /*algorithm*/) {
   ENTER();
   require(of_a == CUBLAS_OP_T && of_b == CUBLAS_OP_N, "both operands run along k");
-  multiply(Matrix{a_type, k, m, lda}.at(a), Matrix{b_type, k, n, ldb}.at(b),
-           Matrix{c_type, m, n, ldc}.at(c), alpha, beta);
+  enqueue_product(stream_of(handle), Matrix{a_type, k, m, lda}.at(a),
+                  Matrix{b_type, k, n, ldb}.at(b), Matrix{c_type, m, n, ldc}.at(c), alpha, beta);
   return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -146,13 +161,13 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t /*handle*/, cublasLtMatmulDesc_t 
                               const void* /*c*/, cublasLtMatrixLayout_t /*of_c*/, void* d,
                               cublasLtMatrixLayout_t of_d,
                               const cublasLtMatmulAlgo_t* /*algorithm*/, void* /*workspace*/,
-                              std::size_t /*bytes*/, cudaStream_t /*stream*/) {
+                              std::size_t /*bytes*/, cudaStream_t stream) {
   ENTER();
   require(operation->data[0] == CUBLAS_OP_T, "fp8's first operand is transposed");
   const auto matrix = [](cublasLtMatrixLayout_t layout, const void* address) {
     return reinterpret_cast<const Matrix*>(layout)->at(address);
   };
-  multiply(matrix(of_a, a), matrix(of_b, b), matrix(of_d, d), alpha, beta);
+  enqueue_product(stream, matrix(of_a, a), matrix(of_b, b), matrix(of_d, d), alpha, beta);
   return CUBLAS_STATUS_SUCCESS;
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -8,6 +8,7 @@
 #include <fstream>
 #include <iostream>
 #include <list>
+#include <memory>
 #include <vector>
 
 #include "cuda_double/card.h"
@@ -30,24 +31,32 @@ struct Function {
   int dynamic_bytes;  // that it may have
 };
 
+using Graph = std::vector<std::function<void()>>;
+
+struct Slots {
+  std::array<unsigned char*, 8> of;
+  void* start_time;
+};
+
 struct Card {
   bool is_initialized = false;
   bool has_context = false;
   int retained = 0;
-  int modules = 0;
-  int events = 0;
-  double milliseconds = 0;
+  int objects = 0;  // modules, streams and graphs
+  std::uint64_t nanoseconds = 0;
+  std::unique_ptr<Graph> capture;
   std::size_t used = 0;
   std::map<CUdeviceptr, std::size_t> allocations;
   std::list<Function> functions;
 
-  ~Card() { log_line("held " + std::to_string(allocations.size() + retained + modules + events)); }
+  ~Card() { log_line("held " + std::to_string(allocations.size() + retained + objects)); }
 } card;
 
 void run_groups(const Function& function, unsigned groups, unsigned dynamic_bytes,
-                void** parameters) {
-  std::array<unsigned char*, 8> slots{};
-  std::memcpy(slots.data(), parameters[0], sizeof slots);
+                const Slots& given, const void* arguments) {
+  if (given.start_time != nullptr) std::memcpy(reach(given.start_time, 8), &card.nanoseconds, 8);
+  if (function.name == "mark_time") return;
+  std::array<unsigned char*, 8> slots = given.of;
   for (unsigned char*& slot : slots)
     slot = slot != nullptr ? reinterpret_cast<unsigned char*>(reach(slot, 0)) : nullptr;
   if (!begin_work()) return;
@@ -57,7 +66,7 @@ void run_groups(const Function& function, unsigned groups, unsigned dynamic_byte
   for (group_index.x = 0; group_index.x < groups; ++group_index.x) {
     for (auto* memory : {&fixed, &dynamic}) std::fill(memory->begin(), memory->end(), NAN);
     run_group(function.kernel.threads, [&] {
-      function.kernel.run(slots.data(), parameters[1], fixed.data(),
+      function.kernel.run(slots.data(), arguments, fixed.data(),
                           reinterpret_cast<unsigned char*>(dynamic.data()));
     });
     for (const auto* memory : {&fixed, &dynamic}) {
@@ -103,8 +112,15 @@ std::byte* reach(const void* address, std::size_t bytes) {
   return std::bit_cast<std::byte*>(at ^ kDeviceBit);
 }
 
+void enqueue(const void* stream, std::function<void()> work) {
+  require(stream == &card.capture, "work goes to the stream that was created");
+  card.capture ? card.capture->push_back(std::move(work)) : work();
+}
+
+bool is_capturing() { return card.capture != nullptr; }
+
 bool begin_work() {
-  card.milliseconds += 2.5;
+  card.nanoseconds += 2'500'000;
   return setting("CUDA_DOUBLE_DRY", 0) == 0;
 }
 
@@ -119,6 +135,7 @@ using namespace cuda_double;
 #define ENTER_CONTEXT() ENTER(card.has_context, CUDA_ERROR_UNKNOWN)
 
 static std::byte* at(CUdeviceptr address, std::size_t bytes) {
+  require(!is_capturing(), "the default stream is left alone during a capture");
   return reach(std::bit_cast<void*>(address), bytes);
 }
 
@@ -250,13 +267,13 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   require(reinterpret_cast<std::size_t>(image) % 8 == 0 &&
               *static_cast<const unsigned*>(image) == 0xBA55ED50,
           "an image is a fat binary");
-  ++card.modules;
+  ++card.objects;
   *module = reinterpret_cast<CUmodule>(&card);
   return CUDA_SUCCESS;
 }
 
 CUresult cuModuleUnload(CUmodule /*module*/) {
-  --card.modules;
+  --card.objects;
   return CUDA_SUCCESS;
 }
 
@@ -280,50 +297,90 @@ CUresult cuFuncSetAttribute(CUfunction handle, CUfunction_attribute which, int v
   return CUDA_SUCCESS;
 }
 
-CUresult cuLaunchKernel(CUfunction handle, unsigned groups, unsigned groups_y, unsigned groups_z,
-                        unsigned threads, unsigned threads_y, unsigned threads_z,
-                        unsigned dynamic_bytes, CUstream stream, void** parameters, void** extra) {
+CUresult cuFuncGetAttribute(int* value, CUfunction_attribute which, CUfunction /*handle*/) {
+  ENTER(which == CU_FUNC_ATTRIBUTE_PTX_VERSION, CUDA_ERROR_UNKNOWN);
+  *value = std::min(setting("CUDA_DOUBLE_ARCHITECTURE", 89), 90);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction handle, void** parameters,
+                          void** extra) {
   ENTER_CONTEXT();
   const auto& function = *reinterpret_cast<const Function*>(handle);
-  require(groups > 0 && groups_y * groups_z * threads_y * threads_z == 1 && stream == nullptr &&
+  const CUlaunchConfig c = *config;
+  require(c.gridDimX > 0 && c.gridDimY * c.gridDimZ * c.blockDimY * c.blockDimZ == 1 &&
               extra == nullptr,
           "a grid is a line");
-  require(threads == function.kernel.threads, "a group has its kernel's threads");
-  if (static_cast<int>(dynamic_bytes) > function.dynamic_bytes) return CUDA_ERROR_INVALID_VALUE;
-  log_line("launch " + function.name + " " + std::to_string(groups) + " " +
-           std::to_string(threads) + " " + std::to_string(dynamic_bytes));
-  run_groups(function, groups, dynamic_bytes, parameters);
+  require(c.blockDimX == function.kernel.threads, "a group has its kernel's threads");
+  require(c.numAttrs == 0 || setting("CUDA_DOUBLE_ARCHITECTURE", 89) >= 90,
+          "kernels overlap only from sm_90 on");
+  if (static_cast<int>(c.sharedMemBytes) > function.dynamic_bytes) return CUDA_ERROR_INVALID_VALUE;
+  std::vector<std::uint64_t> arguments((function.kernel.argument_bytes + 7) / 8);
+  std::memcpy(arguments.data(), parameters[1], function.kernel.argument_bytes);
+  enqueue(c.hStream, [&function, c, slots = *static_cast<const Slots*>(parameters[0]), arguments] {
+    log_line("launch " + function.name + " " + std::to_string(c.gridDimX) + " " +
+             std::to_string(c.blockDimX) + " " + std::to_string(c.sharedMemBytes) +
+             (c.numAttrs > 0 ? " early" : ""));
+    run_groups(function, c.gridDimX, c.sharedMemBytes, slots, arguments.data());
+  });
   return CUDA_SUCCESS;
 }
 
-CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
+CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
+  ENTER(card.has_context && flags == CU_STREAM_DEFAULT, CUDA_ERROR_UNKNOWN);
+  ++card.objects;
+  *stream = reinterpret_cast<CUstream>(&card.capture);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamDestroy(CUstream /*stream*/) {
+  require(!is_capturing(), "every capture is ended");
+  --card.objects;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamBeginCapture(CUstream /*stream*/, CUstreamCaptureMode mode) {
+  ENTER(!is_capturing() && mode == CU_STREAM_CAPTURE_MODE_RELAXED, CUDA_ERROR_UNKNOWN);
+  card.capture = std::make_unique<Graph>();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamEndCapture(CUstream /*stream*/, CUgraph* graph) {
+  std::unique_ptr<Graph> captured = std::move(card.capture);
+  ENTER(captured != nullptr, CUDA_ERROR_UNKNOWN);
+  ++card.objects;
+  *graph = reinterpret_cast<CUgraph>(captured.release());
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph,
+                                     unsigned long long /*flags*/) {
   ENTER_CONTEXT();
-  ++card.events;
-  *event = reinterpret_cast<CUevent>(new double(NAN));
+  ++card.objects;
+  *executable = reinterpret_cast<CUgraphExec>(new Graph(*reinterpret_cast<Graph*>(graph)));
   return CUDA_SUCCESS;
 }
 
-CUresult cuEventDestroy(CUevent event) {
-  --card.events;
-  delete reinterpret_cast<double*>(event);
-  return CUDA_SUCCESS;
-}
-
-CUresult cuEventRecord(CUevent event, CUstream /*stream*/) {
-  ENTER_CONTEXT();
-  *reinterpret_cast<double*>(event) = card.milliseconds;
-  return CUDA_SUCCESS;
-}
-
-CUresult cuEventSynchronize(CUevent /*event*/) {
+CUresult cuGraphUpload(CUgraphExec /*executable*/, CUstream /*stream*/) {
   ENTER_CONTEXT();
   return CUDA_SUCCESS;
 }
 
-CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
-  ENTER_CONTEXT();
-  *milliseconds =
-      static_cast<float>(*reinterpret_cast<double*>(end) - *reinterpret_cast<double*>(start));
+CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
+  ENTER(!is_capturing(), CUDA_ERROR_UNKNOWN);
+  const Graph& graph = *reinterpret_cast<Graph*>(executable);
+  log_line("graph " + std::to_string(graph.size()));
+  for (const std::function<void()>& node : graph) enqueue(stream, node);
   return CUDA_SUCCESS;
+}
+
+CUresult cuGraphDestroy(CUgraph graph) {
+  --card.objects;
+  delete reinterpret_cast<Graph*>(graph);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec executable) {
+  return cuGraphDestroy(reinterpret_cast<CUgraph>(executable));
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -27,13 +27,13 @@ struct Fiber {
   std::jmp_buf place;
   State state = State::kDone;
   unsigned shuffles = 0;
-  std::array<float, 2> offered{};
+  bool has_awaited_inputs = false;
   std::vector<std::pair<unsigned char*, const unsigned char*>> copies;
-  std::size_t older = 0;   // of those, in batches before the last
-  std::size_t closed = 0;  // and in any
+  std::vector<std::size_t> batch_ends;  // among those
 };
 
 std::array<Fiber, 1024> fibers;
+std::array<std::array<Offer, 1024>, 2> offers;  // of even and odd exchanges
 std::jmp_buf scheduler;
 const std::function<void()>* work = nullptr;
 
@@ -91,24 +91,30 @@ void run_group(unsigned threads, const std::function<void()>& body) {
   for (unsigned thread = 0; thread < threads; ++thread) {
     Fiber& fiber = fibers[thread];
     fiber.state = State::kReady;
-    fiber.shuffles = fiber.older = fiber.closed = 0;
+    fiber.shuffles = 0;
+    fiber.has_awaited_inputs = false;
+    fiber.batch_ends.clear();
   }
   for (bool waits = true; waits;) {
     waits = false;
     for (unsigned first = 0; first < threads; first += kWarp) waits = run_warp(first) || waits;
   }
-  for (unsigned thread = 0; thread < threads; ++thread)
+  for (unsigned thread = 0; thread < threads; ++thread) {
     require(fibers[thread].copies.empty(), "every copy is awaited");
+    require(fibers[thread].has_awaited_inputs, "every thread awaits its inputs");
+  }
 }
 
 void wait_for_group() { yield(State::kAtBarrier); }
 
-float exchange_in_warp(float value, int lanes_apart) {
+void await_inputs() { fibers[thread_index.x].has_awaited_inputs = true; }
+
+const Offer* offer_to_warp(const void* bytes, std::size_t size) {
   const unsigned thread = thread_index.x;
   const unsigned turn = fibers[thread].shuffles++ % 2;
-  fibers[thread].offered[turn] = value;
+  std::memcpy(&offers[turn][thread], bytes, size);
   yield(State::kAtShuffle);
-  return fibers[thread ^ lanes_apart].offered[turn];
+  return &offers[turn][thread - thread % kWarp];
 }
 
 void copy_later(unsigned char* to, const unsigned char* from) {
@@ -120,17 +126,18 @@ void copy_later(unsigned char* to, const unsigned char* from) {
 
 void close_batch() {
   Fiber& own = fibers[thread_index.x];
-  own.older = own.closed;
-  own.closed = own.copies.size();
+  own.batch_ends.push_back(own.copies.size());
 }
 
-void await_older_batches() {
+void await_batches(std::size_t newest_left) {
   Fiber& own = fibers[thread_index.x];
-  for (std::size_t i = 0; i < own.older; ++i)
-    std::memcpy(own.copies[i].first, own.copies[i].second, 16);
-  own.copies.erase(own.copies.begin(), own.copies.begin() + static_cast<std::ptrdiff_t>(own.older));
-  own.closed -= own.older;
-  own.older = 0;
+  if (own.batch_ends.size() <= newest_left) return;
+  const auto left = own.batch_ends.end() - static_cast<std::ptrdiff_t>(newest_left);
+  const std::size_t done = *std::prev(left);
+  for (std::size_t i = 0; i < done; ++i) std::memcpy(own.copies[i].first, own.copies[i].second, 16);
+  own.copies.erase(own.copies.begin(), own.copies.begin() + static_cast<std::ptrdiff_t>(done));
+  own.batch_ends.erase(own.batch_ends.begin(), left);
+  for (std::size_t& end : own.batch_ends) end -= done;
 }
 
 }  // namespace cuda_double

@@ -2,6 +2,7 @@
 // by itself.
 #include <random>
 
+#include "base/half.h"
 #include "kernels/each_target.h"
 #include "support/kernel_types.h"
 
@@ -19,12 +20,15 @@ class Conformance : public EachTarget {
     EXPECT_LE(result.scratch_touched_bytes, call.step().plan(0).scratch_bytes()) << spec;
   }
 
+  bool is_refused(const std::string& spec, const std::string& kernel) {
+    return std::holds_alternative<Refusal>(
+        plan_op(parse_op(spec), device().description(), {kernel}));
+  }
+
   void check_every_kernel(const std::string& spec) {
     int ran = 0;
     for (const std::string& kernel : kernels_of(parse_op(spec), device().description())) {
-      if (std::holds_alternative<Refusal>(
-              plan_op(parse_op(spec), device().description(), {kernel})))
-        continue;
+      if (is_refused(spec, kernel)) continue;
       check(spec, {kernel});
       ++ran;
     }
@@ -70,14 +74,18 @@ TEST_P(Conformance, MatmulsOfSeededShapes) {
   }
 }
 
-// With whole-number activations that reach 127, rounding to 8 bits loses nothing. The result must
-// then be as close as f32 sums allow, which is a thousand times tighter than the general bound.
+// With whole-number activations that reach 127, rounding to 8 bits or to bf16 loses nothing. The
+// result must then be as close as f32 sums allow, which is a thousand times tighter than the
+// general bound. The tensor-core kernels multiply the weights as bf16 has them.
 TEST_P(Conformance, QuantizedMatmulsAreExactOnTheGrid) {
+  std::vector<std::pair<int, std::string>> forms{{1, "gemv_rows"}, {5, "gemv_rows"}, {14, "tiled"}};
+  if (GetParam() == "cuda") forms.insert(forms.end(), {{14, "mma"}, {14, "cublas"}});
   for (const char* type : weight_types()) {
     if (block_of(type) == 1) continue;
-    for (const int m : {1, 5, 14}) {
-      SingleCall call(fmt::format("matmul m={} n=35 k=512 weights={}", m, type), device(),
-                      kernels());
+    for (const auto& [m, kernel] : forms) {
+      const std::string spec = fmt::format("matmul m={} n=35 k=512 weights={}", m, type);
+      if (kernel != "tiled" && m > kMostGemvRows && is_refused(spec, kernel)) continue;
+      SingleCall call(spec, device(), kernels(), {kernel});
       const std::span<float> x = call.values(Matmul::kX);
       for (std::size_t i = 0; i < x.size(); ++i) {
         // The first row is all 127, the most that the 16-bit sums ever hold.
@@ -85,17 +93,36 @@ TEST_P(Conformance, QuantizedMatmulsAreExactOnTheGrid) {
       }
       call.run();
       for (Count index = 0; index < Count{m} * 35; ++index) {
-        const std::vector<float> w = call.row(Matmul::kWeights, index % 35);
+        std::vector<float> w = call.row(Matmul::kWeights, index % 35);
+        if (kernel == "mma" || kernel == "cublas") {
+          for (float& weight : w) weight = bf16_to_float(float_to_bf16(weight));
+        }
         double exact = 0;
         double magnitude = 0;
         for (Count i = 0; i < 512; ++i) {
           exact += double{w[i]} * x[index / 35 * 512 + i];
           magnitude += std::abs(double{w[i]} * x[index / 35 * 512 + i]);
         }
-        ASSERT_NEAR(call.values(Matmul::kY)[index], exact, 1e-6 * magnitude) << type << " m=" << m;
+        ASSERT_NEAR(call.values(Matmul::kY)[index], exact, 1e-6 * magnitude)
+            << spec << " on " << kernel;
       }
     }
   }
+}
+
+// Rows that are long enough for the loops without bounds tests, and for several slices or warps.
+TEST_P(Conformance, GpuMatmulsOfEverySetting) {
+  if (on_cpu()) return check_every_kernel("matmul m=1 n=19 k=4352 weights=q4_0");
+  for (const char* type : weight_types()) {
+    for (const int m : {1, 3})
+      check(fmt::format("matmul m={} n=19 k=4352 weights={}", m, type), {});
+  }
+  check("matmul m=2 n=19 k=2056 dtype=bf16", {});
+  const std::string spec = "matmul m=37 n=290 k=512 batch=2 bias=1 weights=q4_K";
+  for (const Count warps : {1, 2, 3, 6}) {
+    if (!is_refused(spec, "mma")) check(spec, {"mma", {{"depth_warps", warps}}});
+  }
+  if (!is_refused(spec, "cublas")) check(spec, {"cublas", {{"slice_rows", 99}}});
 }
 
 TEST_P(Conformance, ZeroAndNanActivationsSurviveRounding) {
@@ -139,6 +166,31 @@ TEST_P(Conformance, AttentionOfSeededShapes) {
                     "value_dim={} window={} kv={}",
                     queries, kv_heads, sizes[0], sizes[1], sizes[2], sizes[3], sizes[4],
                     kFloatTypes[i / 3 % 3]));
+  }
+}
+
+// Where there are tensor cores, another tile than theirs chooses the portable kernel.
+TEST_P(Conformance, AttentionOverSixteenBitsInBothForms) {
+  for (const char* kv : {"f16", "bf16"}) {
+    for (const char* shape :
+         {"queries=2 q_heads=3 head_dim=128", "queries=5 q_heads=7 head_dim=128 dtype=bf16",
+          "queries=19 q_heads=4 head_dim=128", "queries=9 q_heads=2 head_dim=256 dtype=f16",
+          "queries=9 q_heads=2 head_dim=256 dtype=bf16"}) {
+      const std::string spec = fmt::format("attention tokens=330 kv_heads=1 {} kv={}", shape, kv);
+      check(spec, {});
+      if (!on_cpu()) check(spec, {"", {{"tile_tokens", 16}}});
+    }
+  }
+}
+
+// f16 has neither the range nor the precision of these queries.
+TEST_P(Conformance, AttentionWithQueriesOfAnySize) {
+  for (const float size : {1e-7F, 1e7F}) {
+    SingleCall call(
+        fmt::format("attention tokens=3 q_heads=2 kv_heads=1 head_dim=64 scale={}", 0.1 / size),
+        device(), kernels());
+    for (float& value : call.values(Attention::kQ)) value *= size;
+    EXPECT_TRUE(call.verify().verification.passed) << size;
   }
 }
 

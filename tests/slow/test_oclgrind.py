@@ -22,15 +22,20 @@ CASES = [
             "q4_0",
             "q8_0",
             "affine2_g64",
+            "q4_K",
             "q5_K",
             "q6_K",
             "mxfp4",
         )
     ),
+    "matmul m=1 n=3 k=2304 weights=q4_0",
+    "matmul m=1 n=3 k=1032 dtype=bf16",
     "matmul m=2 n=3 k=37 weights=f16 dtype=bf16",
     "matmul m=65 n=3 k=70 bias=1",
     "matmul m=9 n=66 k=256 batch=2 weights=q4_K --kernel split_k --tune partitions=2",
     "gather_matmul m=2 n=17 k=64 experts=3 top_k=2 weights=affine4_g32 bias=1",
+    "gather_matmul m=9 n=9 k=64 experts=7 top_k=2 weights=bf16",
+    "gather_matmul m=1 n=9 k=64 experts=7 top_k=2",
     *(
         f"{HEADS} q_heads={heads} kv={kv} --tune partitions=2 --tune tile_tokens=16"
         for heads in (3, 9)
@@ -44,6 +49,8 @@ CASES = [
         for op in ("add_rms_norm", "layer_norm", "softmax", "cross_entropy", "geglu")
         for dtype in ("f32", "bf16")
     ),
+    "add_rms_norm rows=1 cols=4200 dtype=f16",
+    "softmax rows=1 cols=4200",
     "route rows=2 experts=70 top_k=3 bias=1 bias_as=factor",
     "combine rows=2 cols=35 top_k=2",
     "embedding tokens=2 vocabulary=3 cols=256 weights=q5_1",
@@ -85,7 +92,7 @@ def test_the_cases_reach_every_portable_kernel():
     reached = {launch["kernel"] for plan in plans for launch in plan["rows"][0]["launches"]}
     programs = ("rows", "matmul", "attention")
     compiled = {name for program in programs for name, _ in compiled_kernels(program)}
-    assert compiled - reached == {"split_activations"}  # which only feeds cuBLAS
+    assert compiled - reached == {"split_activations", "dequantize_weights"}  # these feed cuBLAS
 
 
 def loaded_bytes(spec):
@@ -97,16 +104,33 @@ def loaded_bytes(spec):
     return [(int(first[one["kernel"]]), one["groups"]) for one in row["launches"]], row
 
 
-BITS = {"f32": 32, "bf16": 16, "q8_0": 8.5, "q4_0": 4.5, "affine4_g64": 4.5, "q4_K": 4.5}
+# For 32 weights, a lane loads their codes, their block's scales and any sub-scales. Lanes that share a
+# block each count its scales, though the card fetches them once.
+RUN_BYTES = {
+    "f32": 128,
+    "bf16": 64,
+    "q8_0": 32 + 2,
+    "q4_0": 16 + 2,
+    "affine4_g64": 16 + 4,
+    "q4_K": 16 + 4 + 2,
+}
 
 
-@pytest.mark.parametrize("weights", BITS)
+@pytest.mark.parametrize("weights", RUN_BYTES)
 def test_a_decode_product_loads_its_weights_once(weights):
-    ((loaded, groups),), row = loaded_bytes(f"matmul m=1 n=32 k=2304 weights={weights}")
-    ratio = (loaded - groups * 4 * 2304) / (32 * 2304 * BITS[weights] / 8)
-    print(f"\n{weights} weights: {ratio:.3f}", end="")
-    assert 1 <= ratio <= 1.1
-    assert loaded <= 1.1 * row["traffic_bytes"]
+    launches, _ = loaded_bytes(f"matmul m=1 n=32 k=2304 weights={weights}")
+    # Each of 16 warps has two rows, and reads the 72 runs of activations for them.
+    activations = 128 if weights in ("f32", "bf16") else 40
+    assert launches[-1][0] == 16 * 72 * (2 * RUN_BYTES[weights] + activations)
+
+
+def test_a_gather_loads_an_expert_once_for_four_routes():
+    spec = "gather_matmul n=8 k=2048 experts=2 top_k=2 weights=q8_0"
+    alone, together = (loaded_bytes(f"{spec} m={m}")[0][-1][0] for m in (1, 4))
+    weights, activations = 2 * 8 * 64 * 34, 2 * 4 * 64 * 40  # of two experts; of two routes
+    ids = 2 * 128 * 4  # every thread reads its tile's
+    assert alone == weights + activations + ids
+    assert weights + 4 * activations < together < 2 * weights + 4 * activations
 
 
 @pytest.mark.parametrize(("kv", "bits"), [("f32", 32), ("f16", 16), ("q8_0", 8.5)])

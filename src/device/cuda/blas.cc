@@ -5,6 +5,7 @@
 
 #include <optional>
 
+#include "base/half.h"
 #include "io/shared_library.h"
 
 namespace rooftree::cuda {
@@ -33,6 +34,8 @@ BlasTypes types_of(const BlasMatmul& product) {
       return {CUDA_R_32F, CUDA_R_32F, CUBLAS_COMPUTE_32F_FAST_TF32};
     case BlasType::kF16:
       return {CUDA_R_16F, product.f32_result ? CUDA_R_32F : CUDA_R_16F};
+    case BlasType::kF16Sums:
+      return {CUDA_R_16F, CUDA_R_16F, CUBLAS_COMPUTE_16F};
     case BlasType::kBf16:
       return {CUDA_R_16BF, product.f32_result ? CUDA_R_32F : CUDA_R_16BF};
     case BlasType::kInt8:
@@ -45,9 +48,11 @@ BlasTypes types_of(const BlasMatmul& product) {
 // alpha or beta, in the type that the sums have.
 class Scalar {
  public:
-  explicit Scalar(float value) : f64_(value), f32_(value), i32_(static_cast<int>(value)) {}
+  explicit Scalar(float value)
+      : f64_(value), f32_(value), i32_(static_cast<int>(value)), f16_(float_to_f16(value)) {}
   const void* as(cublasComputeType_t compute) const {
     if (compute == CUBLAS_COMPUTE_64F) return &f64_;
+    if (compute == CUBLAS_COMPUTE_16F) return &f16_;
     return compute == CUBLAS_COMPUTE_32I ? static_cast<const void*>(&i32_) : &f32_;
   }
 
@@ -55,6 +60,7 @@ class Scalar {
   double f64_;
   float f32_;
   int i32_;
+  std::uint16_t f16_;
 };
 
 }  // namespace
@@ -69,7 +75,7 @@ struct LightApi {
   ROOFTREE_IMPORT(cublasLtMatrixLayoutDestroy);
   ROOFTREE_IMPORT(cublasLtMatmul);
 
-  void multiply(cublasHandle_t handle, const BlasMatmul& product) const {
+  void multiply(cublasHandle_t handle, CUstream stream, const BlasMatmul& product) const {
     const BlasTypes types = types_of(product);
     cublasLtMatmulDesc_t operation = nullptr;
     check_blas(cublasLtMatmulDescCreate(&operation, types.compute, CUDA_R_32F),
@@ -94,7 +100,7 @@ struct LightApi {
     check_blas(cublasLtMatmul(reinterpret_cast<cublasLtHandle_t>(handle), operation, &product.alpha,
                               product.w, w.get(), product.x, x.get(), &beta, product.y, y.get(),
                               product.y, y.get(), nullptr, product.workspace.data(),
-                              product.workspace.size(), nullptr),
+                              product.workspace.size(), stream),
                "cublasLtMatmul");
   }
 };
@@ -113,16 +119,19 @@ struct Blas::Loaded {
   ROOFTREE_IMPORT(cublasCreate);
   ROOFTREE_IMPORT(cublasDestroy);
   ROOFTREE_IMPORT(cublasSetMathMode);
+  ROOFTREE_IMPORT(cublasSetStream);
   ROOFTREE_IMPORT(cublasSetWorkspace);
   GemmEx* gemm = library.function<GemmEx>("cublasGemmEx");
   std::optional<LightApi> light;
   cublasHandle_t handle = nullptr;
+  CUstream stream = nullptr;
 };
 
-Blas::Blas(bool allows_13) {
+Blas::Blas(bool allows_13, CUstream stream) {
   std::vector<std::string> names{"libcublas.so.12"};
   if (allows_13) names.insert(names.begin(), "libcublas.so.13");
   loaded_ = std::make_unique<Loaded>(names);
+  loaded_->stream = stream;
 }
 
 Blas::~Blas() {
@@ -137,11 +146,12 @@ void Blas::multiply(const BlasMatmul& product) {
     check_blas(
         blas.cublasSetMathMode(blas.handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION),
         "cublasSetMathMode");
+    check_blas(blas.cublasSetStream(blas.handle, blas.stream), "cublasSetStream");
   }
   if (product.type == BlasType::kFp8) {
     // A look-up in a library also finds the functions of those that it needs.
     if (!blas.light) blas.light.emplace(LightApi{blas.library});
-    return blas.light->multiply(blas.handle, product);
+    return blas.light->multiply(blas.handle, blas.stream, product);
   }
   check_blas(
       blas.cublasSetWorkspace(blas.handle, product.workspace.data(), product.workspace.size()),

@@ -1,15 +1,17 @@
 #pragma once
 
+#include <cuda.h>
+
 #include "device/gpu_device.h"
 
 namespace rooftree::cuda {
 
-// cuBLAS, in the current context and on its default stream. Its failures are UnavailableErrors.
+// cuBLAS, in the current context and on one stream. Its failures are UnavailableErrors.
 class Blas {
  public:
   // Only loads the library: the first matmul makes its handle, which takes device memory.
   // Version 13 needs a driver as new, and a card from sm_75 on.
-  explicit Blas(bool allows_13);
+  Blas(bool allows_13, CUstream stream);
   ~Blas();
 
   void multiply(const BlasMatmul& product);

@@ -36,12 +36,17 @@ struct Driver {
   ROOFTREE_IMPORT(cuModuleUnload);
   ROOFTREE_IMPORT(cuModuleGetFunction);
   ROOFTREE_IMPORT(cuFuncSetAttribute);
-  ROOFTREE_IMPORT(cuLaunchKernel);
-  ROOFTREE_IMPORT(cuEventCreate);
-  ROOFTREE_IMPORT(cuEventDestroy);
-  ROOFTREE_IMPORT(cuEventRecord);
-  ROOFTREE_IMPORT(cuEventSynchronize);
-  ROOFTREE_IMPORT(cuEventElapsedTime);
+  ROOFTREE_IMPORT(cuFuncGetAttribute);
+  ROOFTREE_IMPORT(cuLaunchKernelEx);
+  ROOFTREE_IMPORT(cuStreamCreate);
+  ROOFTREE_IMPORT(cuStreamDestroy);
+  ROOFTREE_IMPORT(cuStreamBeginCapture);
+  ROOFTREE_IMPORT(cuStreamEndCapture);
+  ROOFTREE_IMPORT(cuGraphInstantiateWithFlags);
+  ROOFTREE_IMPORT(cuGraphUpload);
+  ROOFTREE_IMPORT(cuGraphLaunch);
+  ROOFTREE_IMPORT(cuGraphDestroy);
+  ROOFTREE_IMPORT(cuGraphExecDestroy);
 
   // Throws UnavailableError, which names the call and the status, unless it succeeded.
   void check(CUresult status, std::string_view call) const;

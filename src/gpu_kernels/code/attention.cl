@@ -2,8 +2,6 @@
 // each is fetched while the other is in use. A warp keeps the maximum and denominator of every
 // fourth row.
 
-#define LOWEST (-3.4028234663852886e38F)
-
 FUNCTION Quad value_quad(u32 type, SHARED const u8* row, u32 dims, u32 col) {
   if (type == kAsF32) return quad_in(kAsF32, shared_words(row + 4 * col), 0);
   if (type != kAsCodes) return quad_in(type, pair_of(*(SHARED const uint2*)(row + 2 * col)), 0);
@@ -110,38 +108,79 @@ FUNCTION void attend(const Group* g, const AttentionArguments* a, u32 type, u32 
   }
 }
 
-#define ATTEND(name, type)                                                                        \
-  KERNEL(attend_##name##_x4, AttentionArguments, kAttentionThreads, ATTENTION_FLOATS(kFewHeads),  \
-         attend(g, a, type, kFewHeads))                                                           \
-  KERNEL(attend_##name##_x8, AttentionArguments, kAttentionThreads, ATTENTION_FLOATS(kManyHeads), \
-         attend(g, a, type, kManyHeads))
+#define ATTEND_ROWS(name, type, rows)                                                 \
+  EAGER_KERNEL(name, AttentionArguments, kAttentionThreads, ATTENTION_RESIDENT(rows), \
+               ATTENTION_FLOATS(rows), await_inputs();                                \
+               attend(g, a, type, rows))
+#define ATTEND(name, type)                         \
+  ATTEND_ROWS(attend_##name##_x4, type, kFewHeads) \
+  ATTEND_ROWS(attend_##name##_x8, type, kManyHeads)
 ATTEND(f32, kAsF32)
 ATTEND(f16, kAsF16)
 ATTEND(bf16, kAsBf16)
 ATTEND(q8, kAsCodes)
 
-// A thread block has one row. A sink is one more partition, whose numerator is 0.
+// The softmax state of some partitions, for a quad of dimensions.
+RECORD(Merged) {
+  float largest, total;
+  Quad sum;
+};
+
+enum { kMergedAtOnce = 9 };  // with heads of 128, enough for 36 partitions
+
+FUNCTION Merged merged_states(Merged all, const Merged* more, u32 count) {
+  float largest = all.largest;
+  UNROLL for (u32 i = 0; i < count; ++i) largest = fmax(largest, more[i].largest);
+  const float kept = exp(all.largest - largest);
+  Merged result = {largest, all.total * kept, times(all.sum, kept)};
+  UNROLL for (u32 i = 0; i < count; ++i) {
+    const float factor = exp(more[i].largest - largest);
+    result.total = fma(factor, more[i].total, result.total);
+    result.sum = add_multiple(factor, more[i].sum, result.sum);
+  }
+  return result;
+}
+
+// A thread block has one row, and a thread a quad of every so-manieth partition. The kernel is all
+// latency, so it loads many states at once. A sink is one more partition, whose numerator is 0.
 FUNCTION void merge_row(const Group* g, const AttentionArguments* a) {
+  const u32 dims = a->of[2].cols;
   const u64 first = (u64)GROUP * a->partitions;
   GLOBAL const float* maximums = (GLOBAL const float*)g->slot[5] + first;
   GLOBAL const float* denominators = (GLOBAL const float*)g->slot[6] + first;
-  const u32 dims = a->of[2].cols;
-  const float sink = sink_of(g, a, GROUP);
-  float largest = sink;
-  for (u32 p = THREAD; p < a->partitions; p += kAttentionThreads)
-    largest = fmax(largest, maximums[p]);
-  largest = group_reduce(g, kAttentionThreads, largest, kLargest);
-  float total = 0;
-  for (u32 p = THREAD; p < a->partitions; p += kAttentionThreads)
-    total = fma(exp(maximums[p] - largest), denominators[p], total);
-  total = group_reduce(g, kAttentionThreads, total, kSum) + exp(sink - largest);
-  Quad sum = quad_of(0);
-  for (u32 p = FIRST_TOKEN; p < a->partitions && VALUE_COL < dims; p += TOKEN_STEP) {
-    sum = add_multiple(exp(maximums[p] - largest),
-                       load_quad(scratch_row(g->slot[7], (first + p) * dims, dims), VALUE_COL, 0),
-                       sum);
+  GLOBAL const float* numerators = (GLOBAL const float*)g->slot[7] + first * dims + VALUE_COL;
+  const Row out = ROW(3, GROUP);
+  const u32 step = TOKEN_STEP;
+  const Merged none = {LOWEST, 0, quad_of(0)};
+  Merged all = none;
+  await_inputs();
+  for (u32 begin = FIRST_TOKEN; begin < a->partitions; begin += kMergedAtOnce * step) {
+    Merged more[kMergedAtOnce];
+    UNROLL for (u32 i = 0; i < kMergedAtOnce; ++i) {
+      const u32 p = begin + i * step;
+      more[i] = none;
+      if (p < a->partitions) more[i].largest = maximums[p];
+      if (p < a->partitions) more[i].total = denominators[p];
+      UNROLL for (u32 j = 0; j < 4; ++j) {
+        if (p < a->partitions && VALUE_COL + j < dims) more[i].sum.at[j] = numerators[p * dims + j];
+      }
+    }
+    all = merged_states(all, more, kMergedAtOnce);
   }
-  join_tokens(g, a, 1, &sum);
-  if (THREAD < a->value_lanes) store_quad(ROW(3, GROUP), VALUE_COL, times(sum, 1 / total));
+  SHARED float* states = g->fixed + kMostDims;
+  share_quad(g->fixed + 4 * THREAD, all.sum);
+  states[2 * THREAD] = all.largest;
+  states[2 * THREAD + 1] = all.total;
+  SYNC();
+  if (THREAD >= a->value_lanes) return;
+  for (u32 other = THREAD + a->value_lanes; other < kAttentionThreads; other += a->value_lanes) {
+    const Merged theirs = {states[2 * other], states[2 * other + 1],
+                           shared_quad(g->fixed + 4 * other)};
+    all = merged_states(all, &theirs, 1);
+  }
+  const Merged sink = {sink_of(g, a, GROUP), 1, quad_of(0)};
+  all = merged_states(all, &sink, 1);
+  store_quad(out, VALUE_COL, times(all.sum, 1 / all.total));
 }
-KERNEL(merge_partitions, AttentionArguments, kAttentionThreads, kMostDims, merge_row(g, a))
+EAGER_KERNEL(merge_partitions, AttentionArguments, kAttentionThreads, 2, MERGE_FLOATS,
+             merge_row(g, a))

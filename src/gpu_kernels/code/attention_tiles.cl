@@ -1,6 +1,8 @@
 // What the attention kernels share. A thread block has a few query rows of one KV head. Tiles of
 // keys lie at absolute positions, and tile j belongs to partition j mod P.
 
+#define LOWEST (-3.4028234663852886e38F)
+
 RECORD(Task) {
   u32 slab, partition;
   u32 first, rows;  // among the slab's

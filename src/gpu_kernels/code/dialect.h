@@ -3,6 +3,11 @@
 //
 // A kernel's body is a FUNCTION of a Group and its arguments. Every thread of a thread block
 // reaches each SYNC() and warp_reduce(), and only SYNC() orders memory. Nothing is fused but fma().
+//
+// From sm_90 on, a kernel starts while the one before it still runs (programmatic dependent
+// launch). Until await_inputs() it may load only weights, and store nothing. A KERNEL waits at
+// once; the body of an EAGER_KERNEL does so itself. `resident` thread blocks of it fit in a
+// multiprocessor's registers.
 
 #ifdef __OPENCL_VERSION__
 
@@ -34,6 +39,7 @@ using u64 = unsigned long long;
 #endif
 
 #define UNROLL _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
 #define LANE (THREAD % 32)
 #define WARP (THREAD / 32)
 #define RECORD(Name)        \
@@ -47,6 +53,9 @@ RECORD(Group) {
   SHARED float* exchange;  // warp_reduce()'s own
 };
 
+#define KERNEL(name, Args, threads, fixed_floats, call) \
+  EAGER_KERNEL(name, Args, threads, 2, fixed_floats, await_inputs(); call)
+
 RECORD(Words) { u32 at[4]; };
 
 enum Reduction { kSum, kLargest };
@@ -59,7 +68,7 @@ FUNCTION float reduced(float a, float b, enum Reduction how) {
 
 RECORD(Offsets) { u64 of[8]; };
 
-#define KERNEL(name, Args, threads, fixed_floats, call)                                         \
+#define EAGER_KERNEL(name, Args, threads, resident, fixed_floats, call)                         \
   __kernel __attribute__((reqd_work_group_size(threads, 1, 1))) void name(                      \
       GLOBAL u8* s0, GLOBAL u8* s1, GLOBAL u8* s2, GLOBAL u8* s3, GLOBAL u8* s4, GLOBAL u8* s5, \
       GLOBAL u8* s6, GLOBAL u8* s7, Offsets at, Args args, SHARED uint4* dynamic) {             \
@@ -83,6 +92,9 @@ FUNCTION u16 to_f16(float value) {
   vstore_half_rte(value, 0, (half*)&bits);
   return bits;
 }
+
+FUNCTION void await_inputs(void) {}
+FUNCTION u32 count_up(SHARED u32* counter) { return atomic_inc(counter); }
 
 FUNCTION void copy_later(SHARED u8* to, GLOBAL const u8* from) {
   *(SHARED uint4*)to = *(GLOBAL const uint4*)from;
@@ -109,10 +121,14 @@ FUNCTION void warp_reduce(const Group* g, float* values, u32 count, enum Reducti
 
 #else
 
-RECORD(Slots) { u8* of[8]; };
+RECORD(Slots) {
+  u8* of[8];
+  u64* start_time;  // if not null, it takes the nanosecond at which all earlier work had ended
+};
 
 FUNCTION float from_bits(u32 bits) { return __uint_as_float(bits); }
 FUNCTION u32 bits_of(float value) { return __float_as_uint(value); }
+FUNCTION u32 count_up(u32* counter) { return atomicAdd(counter, 1U); }
 
 // Gives every lane of a warp the reduction of each of its `count` values, at most kMostReduced.
 FUNCTION void warp_reduce(const Group* /*g*/, float* values, u32 count, Reduction how) {
@@ -127,10 +143,31 @@ FUNCTION void warp_reduce(const Group* /*g*/, float* values, u32 count, Reductio
 // What needs a real compiler for CUDA. The tests' stand-in for the driver has its own.
 #ifdef __CUDACC__
 
-// Without the bound's second part, ptxas spills registers to fit more thread blocks.
-#define KERNEL(name, Args, threads, fixed_floats, call)                                            \
-  extern "C" __global__ __launch_bounds__(threads, threads == 128 ? 3 : 2) void name(              \
-      const Slots s, const Args args) {                                                            \
+#if __CUDA_ARCH__ >= 900
+FUNCTION void await_inputs() { asm volatile("griddepcontrol.wait;" ::: "memory"); }
+FUNCTION void let_next_kernel_start() {
+  asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+}
+#else
+FUNCTION void await_inputs() {}
+FUNCTION void let_next_kernel_start() {}
+#endif
+
+// A kernel that is timed loads nothing early, so that its bytes move within its own time.
+FUNCTION void begin_kernel(u64* start_time) {
+  if (start_time != nullptr) {
+    await_inputs();
+    u64 now;
+    asm volatile("mov.u64 %0, %globaltimer;" : "=l"(now)::"memory");
+    if (GROUP == 0 && THREAD == 0) *start_time = now;
+  }
+  let_next_kernel_start();
+}
+
+#define EAGER_KERNEL(name, Args, threads, resident, fixed_floats, call)                            \
+  extern "C" __global__ __launch_bounds__(threads, resident) void name(const Slots s,              \
+                                                                       const Args args) {          \
+    begin_kernel(s.start_time);                                                                    \
     __shared__ __align__(16) float fixed[fixed_floats];                                            \
     extern __shared__ uint4 dynamic[];                                                             \
     const Group group = {{s.of[0], s.of[1], s.of[2], s.of[3], s.of[4], s.of[5], s.of[6], s.of[7]}, \
@@ -167,6 +204,42 @@ FUNCTION void copy_later(u8* to, const u8* from) { *(uint4*)to = *(const uint4*)
 FUNCTION void close_batch() {}
 FUNCTION void await_older_batches() {}
 #endif
+
+#endif
+
+// Single instructions on CUDA, with the same meaning spelled out for the others.
+#if __CUDA_ARCH__ >= 700
+
+// 16 bytes of weights. They are read once, so they leave the L1 cache to the activations.
+// ptxas would put a read-only (.nc) load off until after await_inputs().
+FUNCTION Words stream_words(const u8* from) {
+  Words words;
+  asm volatile("ld.global.L1::no_allocate.v4.u32 {%0,%1,%2,%3}, [%4];"
+               : "=r"(words.at[0]), "=r"(words.at[1]), "=r"(words.at[2]), "=r"(words.at[3])
+               : "l"(__cvta_generic_to_global(from))
+               : "memory");
+  return words;
+}
+
+// Adds the products of four unsigned bytes and four signed ones.
+FUNCTION int add_byte_products(u32 unsigned_bytes, u32 signed_bytes, int total) {
+  asm("dp4a.u32.s32 %0, %1, %2, %0;" : "+r"(total) : "r"(unsigned_bytes), "r"(signed_bytes));
+  return total;
+}
+
+#else
+
+FUNCTION Words stream_words(GLOBAL const u8* from) {
+  const uint4 loaded = *(GLOBAL const uint4*)from;
+  const Words words = {{loaded.x, loaded.y, loaded.z, loaded.w}};
+  return words;
+}
+
+FUNCTION int add_byte_products(u32 unsigned_bytes, u32 signed_bytes, int total) {
+  UNROLL for (u32 i = 0; i < 32; i += 8) total +=
+      (int)(unsigned_bytes >> i & 255) * (signed char)(signed_bytes >> i);
+  return total;
+}
 
 #endif
 

@@ -74,3 +74,26 @@ FUNCTION void split_values(const Group* g, const RowArguments* a) {
   }
 }
 KERNEL(split_activations, RowArguments, kThreads, 1, split_values(g, a))
+
+// Dequantizes weights to 16 bits, for cuBLAS. Slots: weights, result. A thread has eight columns of
+// kExpandedRows rows, and loads them all before it stores any.
+FUNCTION void expand_weights(const Group* g, const RowArguments* a) {
+  const u32 item = GROUP * kThreads + THREAD;
+  const u32 first = item / (a->cols / 8) * kExpandedRows;
+  const u32 col = item % (a->cols / 8) * 8;
+  if (first >= a->rows) return;
+  Words words[kExpandedRows];
+  UNROLL for (u32 r = 0; r < kExpandedRows; ++r) {
+    GLOBAL const u8* row = g->slot[0] + min(first + r, a->rows - 1) * a->of[0].stride;
+    UNROLL for (u32 i = 0; i < 2; ++i) {
+      const Quad quad = matrix_quad(kAsCodes, a->packing, row, col + 4 * i);
+      words[r].at[2 * i] = narrowed_pair(a->of[1].type, quad.at[0], quad.at[1]);
+      words[r].at[2 * i + 1] = narrowed_pair(a->of[1].type, quad.at[2], quad.at[3]);
+    }
+  }
+  UNROLL for (u32 r = 0; r < kExpandedRows; ++r) {
+    if (first + r < a->rows)
+      *(GLOBAL uint4*)(g->slot[1] + 2 * ((u64)(first + r) * a->cols + col)) = vector_of(words[r]);
+  }
+}
+KERNEL(dequantize_weights, RowArguments, kThreads, 1, expand_weights(g, a))

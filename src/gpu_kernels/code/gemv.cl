@@ -1,130 +1,148 @@
-// Matmuls of few rows, and the gather. A warp has two weight rows. Of each chunk of their depth a
-// lane has eight quads, which it loads 16 bytes at a time beside its neighbours; the thread block
-// holds the chunk's activations in the same order. A sum does not depend on the other activation
-// rows.
+// Matmuls of few rows, and the gather: what all their kernels share, and those for float weights.
+// A warp has two weight rows. Its lanes take 16 bytes each in turn, and load several such turns
+// before they use any. The activations come through the L1 cache, so no warp waits for another. A
+// sum does not depend on the other activation rows.
 
-// The plain kinds are Storages. These have one plane, and no sub-scales.
-enum WeightKind { kAnyCodes = kAsCodes, kNibbles = kAsPowerOfTwo + 1, kBytes };
-
-FUNCTION Packing packing_of(u32 kind, Packing p) {
-  if (kind == kAnyCodes) return p;
-  p.low_bits = kind == kNibbles ? 4 : 8;
-  p.high_bits = p.sub_values = 0;
-  p.scale_type = p.scale_type == kAsF16 ? kAsF16 : kAsBf16;
-  return p;
-}
-
-// Within the chunk.
-FUNCTION u32 column_of(u32 kind, u32 lane, u32 quad) {
-  if (kind == kAsF32) return (quad * 32 + lane) * 4;
-  return kind < kAsCodes ? (quad / 2 * 32 + lane) * 8 + quad % 2 * 4 : lane * kRun + quad * 4;
-}
-
-// A lane's part of one row's chunk, as it is stored.
-RECORD(Stored) {
-  Words low[8];
-  u32 high[2];
-  u32 sub_scales;
+// Activation rows past the last repeat an earlier one, and are not stored. Lane 2r + j stores the
+// sum of activation row r and weight row j.
+RECORD(GemvTask) {
+  u32 slab, col;
+  u32 x_row[kGemvRows];
+  u32 y_row;  // this lane's, or kNoRoute
+  bool is_empty;
 };
 
-// A block may span several lanes, so its scales go to `scales`, [block of the chunk].
-FUNCTION void load_part(u32 kind, Packing p, GLOBAL const u8* row, u32 chunk, u32 k, Stored* part,
-                        SHARED float* scales) {
-  const Words zeros = {{0, 0, 0, 0}};
-  if (kind < kAsCodes) {
-    const u32 loads = kind == kAsF32 ? 8 : 4;
-    UNROLL for (u32 i = 0; i < loads; ++i) {
-      const u32 col = chunk + column_of(kind, LANE, i * 8 / loads);
-      part->low[i] = zeros;
-      if (col < k) part->low[i] = load_words(row + (u64)col * element_bytes(kind));
-    }
-    return;
+// A gather of several rows at once has its table of routes in slot 6.
+FUNCTION GemvTask gemv_task(const Group* g, const MatmulArguments* a, u32 most_rows) {
+  const u32 index = GROUP % a->tasks;
+  GemvTask task;
+  task.col = GROUP / a->tasks * kGemvOutputs + 2 * WARP;
+  task.y_row = kNoRoute;
+  if (a->routes_per_x == 0) {
+    const u32 row_blocks = blocks_of(a->m, most_rows);
+    const u32 first = index % row_blocks * most_rows;
+    task.slab = index / row_blocks;
+    task.is_empty = false;
+    UNROLL for (u32 r = 0; r < most_rows; ++r) task.x_row[r] =
+        task.slab * a->m + min(first + r, a->m - 1);
+    if (LANE / 2 < min(most_rows, a->m - first)) task.y_row = task.x_row[0] + LANE / 2;
+    return task;
   }
-  part->low[0] = part->low[1] = zeros;
-  part->high[0] = part->high[1] = part->sub_scales = 0;
-  const u32 run = chunk / kRun + LANE;
-  const u32 block = (chunk / kRun >> p.block_shift) + LANE;
-  const bool has_block = LANE < 32U >> p.block_shift && block < k / kRun >> p.block_shift;
-  scales[LANE] = from_bits(has_block ? load_scales(p, row, block) : 0);
-  if (run >= k / kRun) return;
-  UNROLL for (u32 i = 0; i < 2; ++i) {
-    if (4 * i < p.low_bits) part->low[i] = load_words(row + (u64)run * 4 * p.low_bits + 16 * i);
-    if (i < p.high_bits)
-      part->high[i] = ((GLOBAL const u32*)(row + p.high_at))[run * p.high_bits + i];
+  await_inputs();
+  u32 routes[kGemvRows];
+  UNROLL for (u32 r = 0; r < most_rows; ++r) {
+    routes[r] = most_rows == 1 ? index : ((GLOBAL const u32*)g->slot[6])[index * most_rows + r];
+    task.x_row[r] = (routes[r] != kNoRoute ? routes[r] : routes[0]) / a->routes_per_x;
+    if (LANE / 2 == r) task.y_row = routes[r];
   }
-  part->sub_scales = load_sub_scales(p, row, run);
+  task.is_empty = routes[0] == kNoRoute;
+  task.slab = task.is_empty ? 0 : ((GLOBAL const u32*)g->slot[4])[routes[0]];
+  return task;
 }
 
-FUNCTION Quad quad_of_part(u32 kind, Packing p, const Stored* part, Grid grid, u32 quad) {
-  if (kind < kAsCodes) return quad_in(kind, part->low[kind == kAsF32 ? quad : quad / 2], quad);
-  const u32 low = p.low_bits == 8 ? part->low[quad / 4].at[quad % 4]
-                                  : part->low[0].at[quad / 2] >> quad % 2 * 16;
-  const u32 high =
-      p.high_bits == 2 ? part->high[quad / 4] >> quad % 4 * 8 : part->high[0] >> quad * 4;
-  return dequantized(p, low, high, grid.step[quad / 4], grid.minimum);
-}
-
-FUNCTION void multiply_rows(const Group* g, const MatmulArguments* a, u32 kind, u32 most_rows) {
-  const Packing p = packing_of(kind, a->packing);
-  const u32 task = GROUP % a->tasks;
-  const u32 col = GROUP / a->tasks * kGemvOutputs + 2 * WARP;
-  const u32 row_blocks = blocks_of(a->m, most_rows);
-  const bool gathers = a->routes_per_x > 0;
-  const u32 slab = gathers ? ((GLOBAL const u32*)g->slot[4])[task] : task / row_blocks;
-  const u32 first = gathers ? task : slab * a->m + task % row_blocks * most_rows;
-  const u32 first_x = gathers ? task / a->routes_per_x : first;
-  const u32 rows = most_rows == 1 ? 1 : min(most_rows, a->m - task % row_blocks * most_rows);
-  SHARED float* x = g->fixed;  // [row][quad][lane]
-  SHARED float* scales = x + most_rows * kChunk + 2 * WARP * 32;
-
-  float sums[2][kGemvRows] = {{0}};
-  for (u32 chunk = 0; chunk < a->k; chunk += kChunk) {
-    Stored parts[2];
-    UNROLL for (u32 j = 0; j < 2; ++j) {
-      GLOBAL const u8* row = g->slot[1] + ((u64)slab * a->n + col + j) * a->of[1].stride;
-      load_part(kind, p, row, chunk, col + j < a->n ? a->k : 0, &parts[j], scales + 32 * j);
-    }
-    for (u32 r = 0; r < rows; ++r)
-      share_quad(x + r * kChunk + 4 * THREAD,
-                 load_quad(ROW(0, first_x + r), chunk + column_of(kind, LANE, WARP), 0));
-    SYNC();
-    if (chunk + column_of(kind, LANE, 0) < a->k) {
-      Grid grids[2];
-      UNROLL for (u32 j = 0; j < 2; ++j) {
-        const u32 stored = kind < kAsCodes ? 0 : bits_of(scales[32 * j + (LANE >> p.block_shift)]);
-        grids[j] = grid_of(p, stored, kind < kAsCodes ? 0 : parts[j].sub_scales);
-      }
-      UNROLL for (u32 quad = 0; quad < 8; ++quad) {
-        const Quad upper = quad_of_part(kind, p, &parts[0], grids[0], quad);
-        const Quad lower = quad_of_part(kind, p, &parts[1], grids[1], quad);
-        UNROLL for (u32 r = 0; r < most_rows; ++r) {
-          if (r >= rows) continue;
-          const Quad activations = shared_quad(x + r * kChunk + 4 * (quad * 32 + LANE));
-          sums[0][r] = add_products(upper, activations, sums[0][r]);
-          sums[1][r] = add_products(lower, activations, sums[1][r]);
-        }
-      }
-    }
-    SYNC();
-  }
+// `sums` are a lane's own, [weight row][activation row].
+FUNCTION void store_sums(const Group* g, const MatmulArguments* a, const GemvTask* task,
+                         u32 most_rows, float sums[2][kGemvRows]) {
   warp_reduce(g, sums[0], most_rows, kSum);
   warp_reduce(g, sums[1], most_rows, kSum);
-  if (LANE >= 2 || col + LANE >= a->n) return;
-  const float bias = IS_GIVEN(3) ? load_value(ROW(3, slab), col + LANE) : 0;
-  UNROLL for (u32 r = 0; r < most_rows; ++r) {
-    if (r < rows)
-      store_value(ROW(2, first + r), col + LANE, (LANE == 0 ? sums[0][r] : sums[1][r]) + bias);
+  u32 own = 0;  // chosen by arithmetic, because an index would put the sums in memory
+  UNROLL for (u32 i = 0; i < 2 * most_rows; ++i) own |=
+      bits_of(sums[i % 2][i / 2]) * ((1U << i) >> LANE & 1);
+  const u32 col = task->col + LANE % 2;
+  if (task->y_row == kNoRoute || col >= a->n) return;
+  store_value(ROW(2, task->y_row), col,
+              from_bits(own) + (IS_GIVEN(3) ? load_value(ROW(3, task->slab), col) : 0));
+}
+
+enum { kFloatTurns = 4, kAnyActivations = kAsCodes };
+
+// The activations that meet 16 bytes of weights, `offset` columns after `col`. `x_type` is their
+// own if they are aligned, and k is a multiple of 8.
+FUNCTION void load_activations(u32 type, u32 x_type, Row x, u32 col, u32 offset, bool is_present,
+                               Quad* quads) {
+  GLOBAL const u8* own = x.data + col * element_bytes(x_type);
+  Words words = no_words();
+  UNROLL for (u32 i = 0; i < (type == kAsF32 ? 1 : 2); ++i) {
+    if (x_type == kAnyActivations) {
+      quads[i] = load_quad(x, col + offset + 4 * i, 0);
+      continue;
+    }
+    if (is_present && (i == 0 || x_type == kAsF32))
+      words = load_words(own + (offset + 4 * i) * element_bytes(x_type));
+    quads[i] = quad_in(x_type, words, i);
   }
 }
 
-#define GEMV(name, kind)                                                      \
-  KERNEL(gemv_##name##_x1, MatmulArguments, kThreads, GEMV_FLOATS(1),         \
-         multiply_rows(g, a, kind, 1))                                        \
-  KERNEL(gemv_##name##_x4, MatmulArguments, kThreads, GEMV_FLOATS(kGemvRows), \
-         multiply_rows(g, a, kind, kGemvRows))
-GEMV(f32, kAsF32)
-GEMV(f16, kAsF16)
-GEMV(bf16, kAsBf16)
-GEMV(q4, kNibbles)
-GEMV(q8, kBytes)
-GEMV(codes, kAnyCodes)
+RECORD(FloatForm) { u32 type, x_type, rows, turns; };
+
+// Some turns from column `first` on. Where all of them lie within the row, no load needs a test.
+FUNCTION void add_float_turns(FloatForm form, GLOBAL const u8* const* rows, const Row* x, u32 first,
+                              bool are_whole, float sums[2][kGemvRows]) {
+  const u32 values = 16 / element_bytes(form.type);  // of a lane, in a turn
+  const u32 col = first + LANE * values;
+  Words weights[kFloatTurns][2];
+  UNROLL for (u32 j = 0; j < 2; ++j) {
+    GLOBAL const u8* own = rows[j] + col * element_bytes(form.type);
+    UNROLL for (u32 turn = 0; turn < form.turns; ++turn) {
+      weights[turn][j] = no_words();
+      if (are_whole || col + turn * 32 * values < x[0].cols)
+        weights[turn][j] = stream_words(own + turn * 32 * 16);
+    }
+  }
+  if (first == 0) await_inputs();
+  UNROLL for (u32 turn = 0; turn < form.turns; ++turn) {
+    const u32 offset = turn * 32 * values;
+    UNROLL for (u32 r = 0; r < form.rows; ++r) {
+      Quad quads[2];
+      load_activations(form.type, form.x_type, x[r], col, offset,
+                       are_whole || col + offset < x[0].cols, quads);
+      UNROLL for (u32 i = 0; i < values / 4; ++i) {
+        UNROLL for (u32 j = 0; j < 2; ++j) sums[j][r] =
+            add_products(quad_in(form.type, weights[turn][j], i), quads[i], sums[j][r]);
+      }
+    }
+  }
+}
+
+FUNCTION void add_float_rows(const Group* g, const MatmulArguments* a, const GemvTask* task,
+                             const Row* x, u32 type, u32 x_type, u32 most_rows,
+                             float sums[2][kGemvRows]) {
+  const u32 turns = x_type == kAnyActivations ? 1 : most_rows > 1 ? kFloatTurns / 2 : kFloatTurns;
+  const FloatForm form = {type, x_type, most_rows, turns};
+  const u32 step = turns * 32 * 16 / element_bytes(type);
+  GLOBAL const u8* rows[2] = {weight_row(g, a, task->slab, task->col),
+                              weight_row(g, a, task->slab, task->col + 1)};
+  u32 first = 0;
+  ROLLED for (; turns > 1 && first + step <= a->k; first += step)
+      add_float_turns(form, rows, x, first, true, sums);
+  ROLLED for (; first < a->k; first += step) add_float_turns(form, rows, x, first, false, sums);
+}
+
+FUNCTION void multiply_floats(const Group* g, const MatmulArguments* a, u32 type, u32 most_rows) {
+  const GemvTask task = gemv_task(g, a, most_rows);
+  if (task.is_empty) return;
+  Row x[kGemvRows];
+  bool is_plain = a->k % 8 == 0;
+  UNROLL for (u32 r = 0; r < most_rows; ++r) {
+    x[r] = ROW(0, task.x_row[r]);
+    is_plain = is_plain && (size_t)x[r].data % 16 == 0;
+  }
+  float sums[2][kGemvRows] = {{0}};
+  if (is_plain && a->of[0].type == kAsF32) {
+    add_float_rows(g, a, &task, x, type, kAsF32, most_rows, sums);
+  } else if (is_plain && a->of[0].type == type) {
+    add_float_rows(g, a, &task, x, type, type, most_rows, sums);
+  } else {
+    add_float_rows(g, a, &task, x, type, kAnyActivations, most_rows, sums);
+  }
+  store_sums(g, a, &task, most_rows, sums);
+}
+
+// Five thread blocks leave a thread 96 registers, and three leave it 168.
+#define GEMV(name, multiply, kind)                                                             \
+  EAGER_KERNEL(gemv_##name##_x1, MatmulArguments, kGemvThreads, 5, 1, multiply(g, a, kind, 1)) \
+  EAGER_KERNEL(gemv_##name##_x4, MatmulArguments, kGemvThreads, 3, 1,                          \
+               multiply(g, a, kind, kGemvRows))
+GEMV(f32, multiply_floats, kAsF32)
+GEMV(f16, multiply_floats, kAsF16)
+GEMV(bf16, multiply_floats, kAsBf16)

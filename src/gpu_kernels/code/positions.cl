@@ -62,38 +62,39 @@ FUNCTION void turn_pairs(const Group* g, const TokenArguments* a) {
 }
 KERNEL(rope, TokenArguments, kThreads, 1, turn_pairs(g, a))
 
-FUNCTION void store_run(Row from, GLOBAL u8* stored, u32 type, u32 run) {
-  const u32 first = run * kRun;
+// A thread stores a quad of floats, or a run of q8_0.
+FUNCTION u32 piece_values(u32 type) { return type == kAsCodes ? kRun : 4; }
+
+FUNCTION void store_piece(Row from, GLOBAL u8* stored, u32 type, u32 piece) {
+  const u32 first = piece * piece_values(type);
   if (type != kAsCodes) {
     const Row to = {stored, type, from.cols};
-    for (u32 col = first; col < min(first + kRun, from.cols); col += 4)
-      store_quad(to, col, load_quad(from, col, 0));
+    store_quad(to, first, load_quad(from, first, 0));
     return;
   }
+  Quad quads[kRun / 4];
+  load_quads(from, first, 4, kRun / 4, 0, quads);
   float largest = 0;
-  for (u32 col = first; col < first + kRun; ++col)
-    largest = fmax(largest, fabs(load_value(from, col)));
+  UNROLL for (u32 i = 0; i < kRun; ++i) largest = fmax(largest, fabs(quads[i / 4].at[i % 4]));
   const float step = largest / 127;
-  ((GLOBAL u16*)(stored + from.cols))[run] = to_f16(step);
-  for (u32 col = first; col < first + kRun; ++col)
-    stored[col] = (u8)(step > 0 ? 128 + (int)round(load_value(from, col) / step) : 128);
+  ((GLOBAL u16*)(stored + from.cols))[piece] = to_f16(step);
+  UNROLL for (u32 i = 0; i < kRun; ++i) stored[first + i] =
+      (u8)(step > 0 ? 128 + (int)round(quads[i / 4].at[i % 4] / step) : 128);
 }
 
-// Slots: new keys, new values, keys, values. A thread block has one token, and a thread runs of it.
+// Slots: new keys, new values, keys, values. A thread block has one token's keys, or its values.
 FUNCTION void store_token(const Group* g, const TokenArguments* a) {
-  const u32 position = a->offset + GROUP % a->tokens;
-  const u32 key_runs = blocks_of(a->of[0].cols, kRun);
-  const u32 runs = key_runs + blocks_of(a->of[1].cols, kRun);
-  for (u32 item = THREAD; item < a->heads * runs; item += kThreads) {
-    const u32 row = GROUP * a->heads + item / runs;
-    const u32 slab = GROUP / a->tokens * a->heads + item / runs;
-    const u32 run = item % runs;
-    if (run < key_runs) {
-      store_run(ROW(0, row), cache_row(g->slot[2], a->of[2], slab, position), a->of[2].type, run);
-    } else {
-      store_run(ROW(1, row), cache_row(g->slot[3], a->of[3], slab, position), a->of[3].type,
-                run - key_runs);
-    }
+  const u32 token = GROUP / 2;
+  const bool has_keys = GROUP % 2 == 0;
+  const Layout given = has_keys ? a->of[0] : a->of[1];
+  const Layout cache = has_keys ? a->of[2] : a->of[3];
+  const u32 pieces = blocks_of(given.cols, piece_values(cache.type));
+  for (u32 item = THREAD; item < a->heads * pieces; item += kThreads) {
+    const u32 slab = token / a->tokens * a->heads + item / pieces;
+    store_piece(
+        row_in(has_keys ? g->slot[0] : g->slot[1], given, token * a->heads + item / pieces),
+        cache_row(has_keys ? g->slot[2] : g->slot[3], cache, slab, a->offset + token % a->tokens),
+        cache.type, item % pieces);
   }
 }
 KERNEL(kv_store, TokenArguments, kThreads, 1, store_token(g, a))

@@ -63,7 +63,7 @@ MEMORY_PROBES(16, uint4, merged, folded)
     const Value addend = make(a->factor * (float)(1 + LANE));                                \
     Value chains[kProbeChains];                                                              \
     UNROLL for (u32 i = 0; i < kProbeChains; ++i) chains[i] = make((float)(THREAD + i));     \
-    for (u32 round = 0; round < a->rounds; ++round) {                                        \
+    ROLLED for (u32 round = 0; round < a->rounds; ++round) {                                 \
       UNROLL for (u32 i = 0; i < kProbeSteps * kProbeChains; ++i) chains[i % kProbeChains] = \
           multiply_add(chains[i % kProbeChains], factor, addend);                            \
     }                                                                                        \

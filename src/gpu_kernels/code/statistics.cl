@@ -1,32 +1,57 @@
 // The operators that reduce along a row. A thread block has one row, and each thread reads only the
 // columns that it writes, so a result may replace its input.
 
+// A thread's part of kHeldQuads chunks. A row that is no longer than that is loaded only once.
+RECORD(Held) { Quad at[kHeldQuads]; };
+#define EACH_STRETCH(first) \
+  for (u32 first = 4 * THREAD; first < max(a->cols, (u32)kChunk); first += kHeldQuads * kChunk)
+#define EACH_HELD(i) UNROLL for (u32 i = 0; i < kHeldQuads; ++i)
+
+FUNCTION Held load_held(Row row, u32 first, float beyond) {
+  Held held;
+  load_quads(row, first, kChunk, kHeldQuads, beyond, held.at);
+  return held;
+}
+
+FUNCTION bool is_held_whole(Row row) { return row.cols <= kHeldQuads * kChunk; }
+
+FUNCTION void store_held(Row row, u32 first, const Held* held) {
+  EACH_HELD(i) {
+    if (first + i * kChunk < row.cols) store_quad(row, first + i * kChunk, held->at[i]);
+  }
+}
+
 // Slots: x, gain, y; and for add_rms_norm the residual and the sum.
 FUNCTION void normalize_by_rms(const Group* g, const RowArguments* a) {
-  const Row y = ROW(2, GROUP);
-  Row x = ROW(0, GROUP);
-  if (IS_GIVEN(3)) {
-    const Row residual = ROW(3, GROUP);
-    const Row total = ROW(4, GROUP);
-    EACH_QUAD(col, a->cols)
-    store_quad(total, col, add_multiple(1, load_quad(x, col, 0), load_quad(residual, col, 0)));
-    x = total;
-  }
+  const Row x = ROW(0, GROUP);
+  Held held, gain;
   float squares = 0;
-  EACH_QUAD(col, a->cols) {
-    const Quad quad = load_quad(x, col, 0);
-    squares = add_products(quad, quad, squares);
+  EACH_STRETCH(first) {
+    held = load_held(x, first, 0);
+    if (IS_GIVEN(1) && is_held_whole(x)) gain = load_held(ROW(1, 0), first, 0);
+    if (IS_GIVEN(3)) {
+      const Held residual = load_held(ROW(3, GROUP), first, 0);
+      EACH_HELD(i) held.at[i] = add_multiple(1, held.at[i], residual.at[i]);
+      store_held(ROW(4, GROUP), first, &held);
+      if (a->of[4].type != kAsF32) held = load_held(ROW(4, GROUP), first, 0);  // as it was rounded
+    }
+    EACH_HELD(i) squares = add_products(held.at[i], held.at[i], squares);
   }
   const float scale =
       1 / sqrt(group_reduce(g, kThreads, squares, kSum) / (float)a->cols + a->scalar);
-  EACH_QUAD(col, a->cols) {
-    Quad quad = times(load_quad(x, col, 0), scale);
-    const Quad gain = IS_GIVEN(1) ? load_quad(ROW(1, 0), col, 0) : quad_of(1);
-    UNROLL for (u32 i = 0; i < 4; ++i) quad.at[i] *= gain.at[i];
-    store_quad(y, col, quad);
+  EACH_STRETCH(first) {
+    if (!is_held_whole(x)) {
+      held = load_held(IS_GIVEN(3) ? ROW(4, GROUP) : x, first, 0);
+      if (IS_GIVEN(1)) gain = load_held(ROW(1, 0), first, 0);
+    }
+    EACH_HELD(i) {
+      held.at[i] = times(held.at[i], scale);
+      UNROLL for (u32 j = 0; j < 4; ++j) held.at[i].at[j] *= IS_GIVEN(1) ? gain.at[i].at[j] : 1;
+    }
+    store_held(ROW(2, GROUP), first, &held);
   }
 }
-KERNEL(rms_norm, RowArguments, kThreads, 8, normalize_by_rms(g, a))
+EAGER_KERNEL(rms_norm, RowArguments, kThreads, 3, 8, await_inputs(); normalize_by_rms(g, a))
 
 // Slots: x, gain, bias, y.
 FUNCTION void normalize_layer(const Group* g, const RowArguments* a) {
@@ -68,14 +93,33 @@ KERNEL(logsumexp, RowArguments, kThreads, 8, take_logsumexp(g, a))
 // Slots: x, y.
 FUNCTION void take_softmax(const Group* g, const RowArguments* a) {
   const Row x = ROW(0, GROUP);
-  const float largest = largest_in(g, x, -INFINITY);
+  Held held;
+  float largest = -INFINITY;
+  EACH_STRETCH(first) {
+    held = load_held(x, first, -INFINITY);
+    UNROLL for (u32 i = 0; i < 4 * kHeldQuads; ++i) largest =
+        fmax(largest, held.at[i / 4].at[i % 4]);
+  }
+  largest = group_reduce(g, kThreads, largest, kLargest);
   float total = 0;
-  EACH_QUAD(col, a->cols) total = add_products(exponentials(x, col, largest), quad_of(1), total);
+  EACH_STRETCH(first) {
+    if (!is_held_whole(x)) held = load_held(x, first, -INFINITY);
+    EACH_HELD(i) {
+      held.at[i] = exponentials_of(held.at[i], largest);
+      total = add_products(held.at[i], quad_of(1), total);
+    }
+  }
   const float share = 1 / group_reduce(g, kThreads, total, kSum);
-  EACH_QUAD(col, a->cols)
-  store_quad(ROW(1, GROUP), col, times(exponentials(x, col, largest), share));
+  EACH_STRETCH(first) {
+    if (!is_held_whole(x)) {
+      held = load_held(x, first, -INFINITY);
+      EACH_HELD(i) held.at[i] = exponentials_of(held.at[i], largest);
+    }
+    EACH_HELD(i) held.at[i] = times(held.at[i], share);
+    store_held(ROW(1, GROUP), first, &held);
+  }
 }
-KERNEL(softmax, RowArguments, kThreads, 8, take_softmax(g, a))
+EAGER_KERNEL(softmax, RowArguments, kThreads, 4, 8, await_inputs(); take_softmax(g, a))
 
 // Slots: scores, ids, shares, a factor per expert. An expert's rank is the number that beat it.
 // `form` is 1 if the chosen experts' shares add up to 1.

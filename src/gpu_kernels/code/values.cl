@@ -20,6 +20,34 @@ FUNCTION u32 narrowed(u32 type, float value) {
   return value != value ? 0x7FC0 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
 }
 
+// Two values in one word, the first in its low half.
+FUNCTION u32 narrowed_pair(u32 type, float first, float second) {
+#if __CUDA_ARCH__ >= 800
+  u32 pair;
+  if (type == kAsF16) {
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
+  } else {
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first));
+  }
+  return pair;
+#else
+  return narrowed(type, first) | narrowed(type, second) << 16;
+#endif
+}
+
+// The same, leaving in `pair` what the rounding lost.
+FUNCTION u32 take_part(u32 type, float* pair) {
+  const u32 part = narrowed_pair(type, pair[0], pair[1]);
+  pair[0] -= widened(type, part);
+  pair[1] -= widened(type, part >> 16);
+  return part;
+}
+
+FUNCTION Words no_words(void) {
+  const Words zeros = {{0, 0, 0, 0}};
+  return zeros;
+}
+
 // Quad `index` of those in 16 bytes of floats.
 FUNCTION Quad quad_in(u32 type, Words words, u32 index) {
   Quad quad;
@@ -95,6 +123,32 @@ FUNCTION Quad load_quad(Row row, u32 col, float beyond) {
   return quad;
 }
 
+// `count` quads, `step` columns apart. No branch lies between the loads of an aligned row, so they
+// are all in flight together.
+FUNCTION void load_quads(Row row, u32 col, u32 step, u32 count, float beyond, Quad* quads) {
+  if (row.cols % 4 != 0 || !is_one_access(row, 0)) {
+    UNROLL for (u32 i = 0; i < count; ++i) quads[i] = load_quad(row, col + i * step, beyond);
+  } else if (row.type == kAsF32) {
+    UNROLL for (u32 i = 0; i < count; ++i) {
+      quads[i] = quad_of(beyond);
+      if (col + i * step < row.cols) quads[i] = aligned_quad(kAsF32, row.data, col + i * step);
+    }
+  } else {
+    UNROLL for (u32 i = 0; i < count; ++i) {
+      uint2 pair = {0, 0};
+      if (col + i * step < row.cols)
+        pair = *(GLOBAL const uint2*)(row.data + 2 * (u64)(col + i * step));
+      quads[i].at[0] = from_bits(pair.x);
+      quads[i].at[1] = from_bits(pair.y);
+    }
+    UNROLL for (u32 i = 0; i < count; ++i) {
+      const Words pair = f32_words(quads[i]);
+      quads[i] = row.type == kAsF16 ? quad_in(kAsF16, pair, 0) : quad_in(kAsBf16, pair, 0);
+      if (col + i * step >= row.cols) quads[i] = quad_of(beyond);
+    }
+  }
+}
+
 FUNCTION void store_quad(Row row, u32 col, Quad quad) {
   if (!is_one_access(row, col)) {
     UNROLL for (u32 i = 0; i < 4; ++i) {
@@ -103,8 +157,8 @@ FUNCTION void store_quad(Row row, u32 col, Quad quad) {
   } else if (row.type == kAsF32) {
     *(GLOBAL uint4*)(row.data + 4 * (u64)col) = vector_of(f32_words(quad));
   } else {
-    const uint2 pair = {narrowed(row.type, quad.at[0]) | narrowed(row.type, quad.at[1]) << 16,
-                        narrowed(row.type, quad.at[2]) | narrowed(row.type, quad.at[3]) << 16};
+    const uint2 pair = {narrowed_pair(row.type, quad.at[0], quad.at[1]),
+                        narrowed_pair(row.type, quad.at[2], quad.at[3])};
     *(GLOBAL uint2*)(row.data + 2 * (u64)col) = pair;
   }
 }
@@ -147,8 +201,11 @@ FUNCTION float largest_in(const Group* g, Row row, float largest) {
   return group_reduce(g, kThreads, largest, kLargest);
 }
 
-FUNCTION Quad exponentials(Row row, u32 col, float largest) {
-  Quad quad = load_quad(row, col, -INFINITY);
+FUNCTION Quad exponentials_of(Quad quad, float largest) {
   UNROLL for (u32 i = 0; i < 4; ++i) quad.at[i] = exp(quad.at[i] - largest);
   return quad;
+}
+
+FUNCTION Quad exponentials(Row row, u32 col, float largest) {
+  return exponentials_of(load_quad(row, col, -INFINITY), largest);
 }

@@ -96,8 +96,8 @@ ResourceFile read_resources(const std::string& path) {
 
 ResourceSet own_resources() {
   ResourceSet set;
-  for (const GpuProgram* program :
-       {&gpu::attention_program(), &gpu::matmul_program(), &gpu::rows_program()}) {
+  for (const GpuProgram* program : {&gpu::attention_program(), &gpu::mma_program(),
+                                    &gpu::matmul_program(), &gpu::rows_program()}) {
     for (KernelResources& kernel : compiled_in(*program)) {
       kernel.threads = gpu::threads_of(kernel.symbol);
       set.kernels.push_back(std::move(kernel));

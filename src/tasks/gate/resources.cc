@@ -14,10 +14,12 @@ std::optional<DeviceDescription> chosen_gpu(const ResourcesRequest& request,
   if (!request.place) return std::nullopt;
   if (request.architecture)
     reject("--arch cannot go with --machine or --device, which have their own");
-  const DeviceDescription device =
+  DeviceDescription device =
       resolve_target(*request.place, MissingRoofs::kLeaveOut, progress).device;
   if (!device.gpu)
     reject("{} has no limits for GPU kernels; name a GPU, or give --arch", device.name);
+  // A receipt's format is that of one tile of keys and values, as in the portable kernel.
+  device.gpu->avoids_mma = request.writes_receipt;
   return device;
 }
 

@@ -8,6 +8,7 @@
 #include "base/statistics.h"
 #include "base/text.h"
 #include "measure/sampling.h"
+#include "measure/self_check.h"
 #include "records/stage_profile.h"
 #include "runtime/planner.h"
 #include "runtime/step.h"
@@ -137,6 +138,7 @@ BenchResult bench_operator(const BenchRequest& request, const Progress& progress
   const std::unique_ptr<Device> device = request.place.device.open();
   const BenchSweep sweep = expand_sweep(request, device->description());
   if (request.wants_stage_profile) require_staged_decode(sweep);
+  for (const BenchCase& one : sweep.cases) check_mma_kernels(workload_of(one.op), *device);
   Profile measured =
       sweep.cases.size() > 1
           ? measure_all(sweep, *device, request, progress)

@@ -44,17 +44,22 @@ void generate(const Model& model, const Model* draft_model, std::span<const std:
               Generation& result) {
   const std::unique_ptr<Device> opened = request.place.device.open();
   Device& device = *opened;
-  const CheckedKernels kernels = checked_kernels(device, request.place.isa);
-  const SimdKernels& simd = *kernels.set.kernels;
-  result.isa = kernels.set.name;
-  result.threads = device.description().threads;
-  if (auto* gpu = dynamic_cast<GpuDevice*>(&device)) {
-    result.isa = gpu->limits().api;
-    std::vector<Workload> steps{build_step(model, {.kv = needs.kv}).workload};
-    if (draft_model != nullptr)
-      steps.push_back(build_step(*draft_model, {.kv = needs.kv}).workload);
+  auto* gpu = dynamic_cast<GpuDevice*>(&device);
+  if (gpu != nullptr) {
+    std::vector<Workload> steps;
+    for (const Model* one : {&model, draft_model}) {
+      for (const Count tokens : {Count{1}, needs.prompt_tokens}) {
+        if (one != nullptr)
+          steps.push_back(
+              build_step(*one, {.tokens = tokens, .capacity = tokens, .kv = needs.kv}).workload);
+      }
+    }
     require_correct(steps, *gpu);
   }
+  const CheckedKernels kernels = checked_kernels(device, request.place.isa);
+  const SimdKernels& simd = *kernels.set.kernels;
+  result.isa = gpu != nullptr ? gpu->limits().api : std::string(kernels.set.name);
+  result.threads = device.description().threads;
   append(result.warnings, kernels.warnings);
 
   SequenceSetup setup = setup_for(model, needs, device.description());

@@ -1,6 +1,7 @@
 #include "tasks/measure/profile.h"
 
 #include "base/ranges.h"
+#include "measure/self_check.h"
 #include "runtime/step.h"
 #include "tasks/counting.h"
 #include "tasks/measure/layer_sample.h"
@@ -38,6 +39,7 @@ Assessment profile_model(const ProfileRequest& request, const Progress& progress
   Device& device = *opened;
   if (layers != all_layers)
     require_same_memory_level(whole, decoder.workload, device.description().cache_bytes());
+  check_mma_kernels(decoder.workload, device);
   PlannedStep planned =
       plan_step(std::move(decoder.workload), device.description(), request.kernel);
   Profile measured =
