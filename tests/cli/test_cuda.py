@@ -233,8 +233,8 @@ def test_a_step_stays_on_the_device(tmp_path):
     for phase in ("decode", "prefill"):
         step = ["profile", folder, *CUDA, "--phase", phase, "--context=20", "--weights=f16", *QUICK]
         assert all(row["verified"] for row in document(*step, env=on_double())["rows"])
-    # Loading and verifying make under 200 copies. Each repeat reads the time marks of its two passes,
-    # and one more copy in a pass would add another 300.
+    # Loading and verifying make under 200 copies. Each repeat reads the time marks of its two
+    # passes, and one more copy in a pass would add another 300.
     decode = ["profile", folder, *CUDA, "--context=4", *QUICK, "--repeats=150"]
     for failing in ("cuMemcpyHtoD:200", "cuMemcpyDtoH:550"):
         run(*decode, env=on_double(fail=failing))

@@ -104,8 +104,8 @@ def loaded_bytes(spec):
     return [(int(first[one["kernel"]]), one["groups"]) for one in row["launches"]], row
 
 
-# For 32 weights, a lane loads their codes, their block's scales and any sub-scales. Lanes that share a
-# block each count its scales, though the card fetches them once.
+# For 32 weights, a lane loads their codes, their block's scales and any sub-scales. Lanes that
+# share a block each count its scales, though the card fetches them once.
 RUN_BYTES = {
     "f32": 128,
     "bf16": 64,

@@ -1,6 +1,6 @@
 """Records decode steps as vLLM runs them: the layers replayed from a CUDA graph, and the LM head
-launched eagerly, inside vLLM's annotation of the step. The model has the shapes of Llama 3.2 1B, and
-random weights.
+launched eagerly, inside vLLM's annotation of the step. The model has the shapes of Llama 3.2 1B,
+and random weights.
 
 Usage: python record_trace.py OUTPUT.json.gz
 """
