@@ -8,29 +8,29 @@ from functools import partial
 from pathlib import Path
 
 from contest import Contest, play_rounds
-from llama_peer import LlamaBench
+from llama_peer import LlamaBench, Test, fastest_of, versions_of
 from own_runtime import NEW_TOKENS, PROMPT_TOKENS, decode_rate, prefill_rate
 from processes import document, rooftree
 from roof_peers import Likwid, OpenBlas, clpeak
 
 
-def model_contests(llama: LlamaBench) -> list[Contest]:
-    theirs = llama.tokens_per_second
+def model_contests(peers: list[LlamaBench], model: Path, threads: int, depth: int) -> list[Contest]:
+    names = " or ".join(peer.name for peer in peers)
     return [
         *(
             Contest(
-                f"decode at depth {depth}; llama.cpp",
+                f"{model.stem}, decode at depth {filled}; {names}",
                 "tok/s",
-                partial(decode_rate, llama.model, llama.threads, depth),
-                partial(theirs, 0, NEW_TOKENS, depth, 1),
+                partial(decode_rate, model, threads, filled),
+                fastest_of(peers, Test(model, threads, 1, generated=NEW_TOKENS, depth=filled)),
             )
-            for depth in (0, 4096)
+            for filled in sorted({0, depth})
         ),
         Contest(
-            "prefill of 512; llama.cpp",
+            f"{model.stem}, prefill of 512; {names}",
             "tok/s",
-            partial(prefill_rate, llama.model, llama.threads),
-            partial(theirs, PROMPT_TOKENS, 0, 0, 3),
+            partial(prefill_rate, model, threads),
+            fastest_of(peers, Test(model, threads, 3, prompt=PROMPT_TOKENS)),
         ),
     ]
 
@@ -119,24 +119,34 @@ def print_shares(threads: int, rounds: int, model: Path | None) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
-    parser.add_argument("--llama-bench", type=Path, help="from a llama.cpp built for this CPU")
-    parser.add_argument("--model", type=Path, help="the Q4_0 GGUF file that both run")
+    parser.add_argument(
+        "--llama-bench",
+        type=Path,
+        nargs="+",
+        default=[],
+        help="of llama.cpp or ik_llama.cpp, built for this CPU; the faster is the peer",
+    )
+    parser.add_argument(
+        "--model", type=Path, nargs="+", default=[], help="GGUF files that all of them run"
+    )
+    parser.add_argument("--depth", type=int, default=4096, help="also decode after so many tokens")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--only", default="", help="run the contests whose name has this text")
     options = parser.parse_args()
-    if (options.llama_bench is None) != (options.model is None):
+    if bool(options.llama_bench) != bool(options.model):
         parser.error("--llama-bench and --model go together")
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
 
     (cpu, *_) = rooftree(options.threads, "roofs", "--list")["devices"]
     isa = cpu["instruction_sets"][0]
-    llama, contests = None, []
-    if options.llama_bench:
-        llama = LlamaBench(options.llama_bench, options.model, options.threads)
-        llama.require_native(isa)
-        contests += model_contests(llama)
+    peers = [LlamaBench(program, isa) for program in options.llama_bench]
+    contests = [
+        contest
+        for model in options.model
+        for contest in model_contests(peers, model, options.threads, options.depth)
+    ]
     blas = OpenBlas(options.threads)
     contests += machine_contests(options.threads, blas, Likwid(options.threads, isa))
     contests += opencl_contests()
@@ -144,10 +154,10 @@ def main() -> None:
     table = play_rounds(contests, options.rounds)
 
     print(f"{cpu['name']}, {options.threads} threads, {isa}; medians of {options.rounds} rounds.")
-    print(f"{blas.version}; llama.cpp {llama.version if llama else 'not given'}.\n")
+    print(f"{blas.version}; {versions_of(peers) or 'no llama-bench was given'}.\n")
     print(table)
     if not options.only:
-        print_shares(options.threads, options.rounds, options.model)
+        print_shares(options.threads, options.rounds, next(iter(options.model), None))
 
 
 if __name__ == "__main__":

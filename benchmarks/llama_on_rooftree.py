@@ -1,40 +1,21 @@
 """Compares llama.cpp under `rooftree run` with the same build on its own, and prints Markdown.
 
-Stock llama.cpp is tried with and without flash attention in the first round, and then keeps the
-faster setting.
+With --peer, it is compared with the faster of that build and the others. Each is tried at each of
+its settings, and keeps those that are near its best.
 """
 
 import argparse
 import json
-import statistics
 import tempfile
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from contest import Contest, play_rounds
-from llama_peer import LlamaBench
+from llama_peer import FLASH_ATTENTION, LlamaBench, Test, fastest_of, keeping_the_best, versions_of
 from own_runtime import PROMPT_TOKENS, decode_rate, prefill_rate
 from processes import ROOFTREE, output, rooftree
 
 LAUNCHER = (ROOFTREE, "run", "--")
-Rate = Callable[[tuple[object, ...], int], float]  # of a launcher, and flash attention as 0 or 1
-
-
-def against_stock(name: str, rate: Rate) -> Contest:
-    settings = [0, 1]
-
-    def stock() -> float:
-        best, setting = max((rate((), flash), flash) for flash in settings)
-        settings[:] = [setting]
-        return best
-
-    return Contest(f"{name}; stock", "tok/s", partial(rate, LAUNCHER, 1), stock)
-
-
-def bench_rate(command: list[object], launcher: tuple[object, ...], flash: int) -> float:
-    (result,) = json.loads(output(*launcher, *command, "-fa", flash, "-o", "json"))
-    return float(statistics.median(result["samples_ts"]))
 
 
 def batched_rate(command: list[object], launcher: tuple[object, ...], flash: int) -> float:
@@ -48,30 +29,41 @@ def usage(field: str, *command: object) -> float:
         return float(report.read())
 
 
-def contests_of(options: argparse.Namespace, model: Path, threads: int) -> list[Contest]:
+def contests_of(
+    options: argparse.Namespace, peers: list[LlamaBench], model: Path, threads: int
+) -> list[Contest]:
     title = f"{model.stem}, {threads} threads,"
     common: list[object] = ["-m", model, "-t", threads]
     bench = [options.llama_bench, *common]
+    test_of = partial(Test, model, threads, options.repeats)
     own_decode = partial(decode_rate, model, threads, tokens=options.tokens)
-    tests = {"decode": (0, options.tokens, 0, partial(own_decode, 0))}
-    tests["prefill"] = (PROMPT_TOKENS, 0, 0, partial(prefill_rate, model, threads))
+    tests = {"decode": (test_of(generated=options.tokens), partial(own_decode, 0))}
+    for length in options.prompts:
+        tests[f"prefill of {length}"] = (
+            test_of(prompt=length),
+            partial(prefill_rate, model, threads, length),
+        )
     if depth := options.depth:
-        tests[f"decode at depth {depth}"] = (0, options.tokens, depth, partial(own_decode, depth))
+        tests[f"decode at depth {depth}"] = (
+            test_of(generated=options.tokens, depth=depth),
+            partial(own_decode, depth),
+        )
 
     contests = []
-    for name, (prompt, new, filled, own) in tests.items():
-        rate = partial(
-            bench_rate, [*bench, "-r", options.repeats, "-p", prompt, "-n", new, "-d", filled]
-        )
-        contests.append(against_stock(f"{title} {name}", rate))
+    peer = "fastest peer" if options.peer else "stock"
+    for name, (test, own) in tests.items():
+        ours = partial(peers[0].rate, test, FLASH_ATTENTION, LAUNCHER)
+        contests.append(Contest(f"{title} {name}; {peer}", "tok/s", ours, fastest_of(peers, test)))
         if options.own_runtime:
-            ours = partial(rate, LAUNCHER, 1)
             contests.append(Contest(f"{title} {name}; own runtime", "tok/s", ours, own))
     for count in options.sequences:
         batched = [options.llama_bench.with_name("llama-batched-bench"), *common, "-npl", count]
         shape = ["-npp", 32, "-ntg", options.tokens, "-c", 256 * count]
         rate = partial(batched_rate, [*batched, *shape])
-        contests.append(against_stock(f"{title} {count} sequences", rate))
+        stock = keeping_the_best([partial(rate, (), flash) for flash in (0, 1)])
+        contests.append(
+            Contest(f"{title} {count} sequences; stock", "tok/s", partial(rate, LAUNCHER, 1), stock)
+        )
     # Weights are packed for the first graph, so loading counts until the first token is out.
     first_token = [*bench, "-r", 1, "-p", 0, "-n", 1, "-fa", 1, "--no-warmup"]
     for name, unit, field, scale in [("loading", "ms", "%e", 1e3), ("memory", "MiB", "%M", 2**-10)]:
@@ -89,6 +81,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("llama_bench", type=Path, help="from a llama.cpp built for this CPU")
     parser.add_argument("models", type=Path, nargs="+")
+    parser.add_argument(
+        "--peer",
+        type=Path,
+        nargs="+",
+        default=[],
+        help="other llama-bench programs, such as ik_llama.cpp's",
+    )
+    parser.add_argument(
+        "--prompts", type=int, nargs="+", default=[PROMPT_TOKENS], help="their lengths"
+    )
     parser.add_argument("--threads", type=int, nargs="+", default=[2])
     parser.add_argument("--tokens", type=int, default=64, help="to generate")
     parser.add_argument("--depth", type=int, default=0, help="also decode after so many tokens")
@@ -96,21 +98,26 @@ def main() -> None:
     parser.add_argument("--own-runtime", action="store_true", help="compare with that too")
     parser.add_argument("--repeats", type=int, default=3, help="of each test, in each round")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--only", default="", help="run the contests whose name has this text")
+    parser.add_argument(
+        "--only", nargs="+", default=[""], help="run the contests whose name has one of these"
+    )
     options = parser.parse_args()
 
     (cpu, *_) = rooftree(1, "roofs", "--list")["devices"]
     isa = cpu["instruction_sets"][0]
-    LlamaBench(options.llama_bench, options.models[0], 1).require_native(isa)
+    peers = [LlamaBench(program, isa) for program in (options.llama_bench, *options.peer)]
+    if peers[0].is_ik:
+        parser.error("`rooftree run` needs llama.cpp itself; give ik_llama.cpp as --peer")
     contests = [
         contest
         for model in options.models
         for threads in options.threads
-        for contest in contests_of(options, model, threads)
-        if options.only in contest.name
+        for contest in contests_of(options, peers, model, threads)
+        if any(text in contest.name for text in options.only)
     ]
     table = play_rounds(contests, options.rounds)
-    print(f"{cpu['name']}, {isa}; medians of {options.rounds} rounds.\n\n{table}")
+    print(f"{cpu['name']}, {isa}; {versions_of(peers)}; medians of {options.rounds} rounds.\n")
+    print(table)
 
 
 if __name__ == "__main__":

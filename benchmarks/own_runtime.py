@@ -14,6 +14,6 @@ def decode_rate(model: Path, threads: int, depth: int, tokens: int = NEW_TOKENS)
     return float(rooftree(threads, *command)["tokens_per_second"])
 
 
-def prefill_rate(model: Path, threads: int) -> float:
-    command = ["profile", model, "--phase=prefill", "--context", PROMPT_TOKENS]
+def prefill_rate(model: Path, threads: int, tokens: int = PROMPT_TOKENS) -> float:
+    command = ["profile", model, "--phase=prefill", "--context", tokens]
     return float(rooftree(threads, *command, "--repeats=3")["total"]["tokens_per_second"])

@@ -10,7 +10,7 @@ import statistics
 from pathlib import Path
 
 from ggml_peer import TYPES, Ggml
-from llama_peer import LlamaBench
+from llama_peer import require_native
 from processes import rooftree
 
 COLD_CACHE_MULTIPLE = 8
@@ -52,7 +52,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=2)
     options = parser.parse_args()
     isa = rooftree(options.threads, "roofs", "--list")["devices"][0]["instruction_sets"][0]
-    LlamaBench(options.llama_bench, Path(), options.threads).require_native(isa)
+    require_native(options.llama_bench, isa)
     levels = rooftree(options.threads, "roofs")["memory"]
     caches = sum(
         level["capacity_bytes"] or 0

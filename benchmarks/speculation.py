@@ -15,7 +15,7 @@ from pathlib import Path
 import huggingface_hub
 import transformers
 
-from llama_peer import LlamaBench
+from llama_peer import require_native
 from processes import rooftree
 from single_kernels import spread
 
@@ -80,7 +80,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=2)
     options = parser.parse_args()
     isa = rooftree(options.threads, "roofs", "--list")["devices"][0]["instruction_sets"][0]
-    LlamaBench(options.llama_lookup, options.gguf, options.threads).require_native(isa)
+    require_native(options.llama_lookup, isa)
     folder = huggingface_hub.snapshot_download(MODEL, allow_patterns=["*.json", "*.txt"])
     titles = ["Prompt", "Tokens", "Per step", "Predicted", "Speed-up", "llama-lookup's", "tok/s"]
     print(f"| {' | '.join(titles)} | Over llama.cpp |\n|---|{'--:|' * len(titles)}")
