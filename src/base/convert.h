@@ -12,7 +12,9 @@ namespace rooftree {
 
 // The float types and the block formats of blocks.h.
 bool is_convertible(ElementType type);
-inline bool is_cache_type(ElementType type) { return is_float(type) || type == ElementType::kQ8_0; }
+inline bool is_cache_type(ElementType type) {
+  return is_float(type) || type == ElementType::kQ8_0 || type == ElementType::kQ4_0;
+}
 
 // The names of the types in kTypeTable that `wanted` accepts, such as is_convertible.
 std::vector<std::string_view> type_names(bool (*wanted)(ElementType));

@@ -76,6 +76,8 @@ std::optional<Refusal> refuse_beyond_limits(const Op& op, const Plan& plan,
                                  name_of(operand.spec.type),
                                  fmt::join(type_names(is_taken), ", "))};
     }
+    if (is_cache(operand.role) && operand.spec.type == ElementType::kQ4_0)
+      return Refusal{"only the CPU's kernels take a q4_0 cache; a GPU's take f32, f16, bf16, q8_0"};
     const Count rows =
         is_cache(operand.role) ? operand.spec.rows / operand.slabs : operand.spec.rows;
     if (rows > kMostItems || operand.spec.cols > kMostCols)

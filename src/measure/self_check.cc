@@ -26,6 +26,9 @@ std::vector<std::string> small_cases() {
       "softmax rows=2 cols=77 dtype=bf16",
       "cross_entropy rows=2 cols=77",
       "combine rows=1 cols=77 top_k=2",
+      "causal_conv tokens=5 channels=37",
+      "delta_rule tokens=3 key_heads=1 value_heads=2 key_dim=20 value_dim=5",
+      "attention tokens=70 q_heads=3 kv_heads=1 head_dim=64 kv=q4_0",
       "quantize rows=1 cols=128",
       "dequantize rows=1 cols=128",
       "attention tokens=70 q_heads=3 kv_heads=1 head_dim=64 kv=q8_0 softcap=2"};

@@ -37,8 +37,11 @@ Expected KvStore::reference(const OperandReader& inputs, Count piece) const {
   for (auto first = values.begin(); first != values.end(); first += block) {
     const auto [low, high] = std::minmax_element(first, first + block);
     // In q8_0, half a step and the rounding of the f16 scale, which the largest code multiplies.
-    const double step = std::max(-*low, *high) / 127;
-    const double rounding = step * (0.5 + 0x1p-14) + 127 * storage_error(ElementType::kF16, step);
+    // The levels of q4_0 end at -8 and 7, so the extreme value's opposite may lose a whole step.
+    const double levels = kv == ElementType::kQ4_0 ? 8 : 127;
+    const double step = std::max(-*low, *high) / levels;
+    const double rounding = step * ((kv == ElementType::kQ4_0 ? 1 : 0.5) + 0x1p-14) +
+                            levels * storage_error(ElementType::kF16, step);
     for (Count i = 0; i < block; ++i)
       expected.add(first[i], block > 1 ? rounding : storage_error(kv, first[i]));
   }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
 namespace rooftree {
 namespace {
 
@@ -49,10 +51,25 @@ std::vector<Field> DeltaRule::fields() {
                              {"value_dim", &value_dim, "key_dim"}});
 }
 
-// x is q, k, v, and a beta and a decay per value head.
+Count DeltaRule::x_cols() const {
+  return sum(product(2, key_heads, key_dim), product(value_heads, sum(value_dim, 2)));
+}
+
+DeltaRule::Columns DeltaRule::columns_of(Count head) const {
+  const Count q = head % key_heads * key_dim;
+  const Count first_v = 2 * key_heads * key_dim;
+  const Count b = first_v + value_heads * value_dim + head;
+  return {q, q + key_heads * key_dim, first_v + head * value_dim, b, b + value_heads};
+}
+
+double DeltaRule::beta_of(double b) { return 1 / (1 + std::exp(-b)); }
+
+double DeltaRule::decay_of(double a, double dt_bias, double a_log) {
+  return std::exp(-std::exp(a_log) * std::log1p(std::exp(a + dt_bias)));
+}
+
 std::vector<Operand> DeltaRule::operands() const {
-  const Count x_cols = sum(product(2, key_heads, key_dim), product(value_heads, sum(value_dim, 2)));
-  return operands_with(*this, x_cols, product(2, value_heads), product(value_heads, value_dim));
+  return operands_with(*this, x_cols(), product(2, value_heads), product(value_heads, value_dim));
 }
 
 // Per state value: the decay 1, S^T k 2, the update 2, S^T q 2. Scaling q and k takes 3 per value.

@@ -30,8 +30,10 @@ class Filler {
 
   void fill() const {
     if (!buffer_.constant.empty()) return encode(spec_.type, buffer_.constant, data_);
-    if (buffer_.role == Role::kMatrix)
+    if (buffer_.role == Role::kMatrix) {
+      touch_panels();
       return buffer_.sources.empty() ? seed_matrix() : load_matrix();
+    }
     if (!buffer_.sources.empty()) return load_vector();
     if (buffer_.role == Role::kMask) return seed_mask();
     if (buffer_.ids.limit > 0) return seed_ids();
@@ -57,6 +59,19 @@ class Filler {
     };
     const Count blocks = ceil_div(rows.size(), cpu::kKvBlock);
     pool_ != nullptr ? pool_->for_ranges(blocks, fill_part) : fill_part({0, blocks}, 0);
+  }
+
+  // Linux puts a page on the NUMA node of the thread that first touches it. So each thread first
+  // touches the panels that it will read in a GEMV.
+  void touch_panels() const {
+    if (arrangement_ != Arrangement::kCpu) return;
+    constexpr Count kSmallestPage = 4 * kKiB;
+    const cpu::PanelLayout panels(spec_, buffer_.slabs);
+    pool_->for_ranges(panels.panels, [&](Range own, int /*thread*/) {
+      for (Count at = round_up(own.begin * panels.panel_bytes, kSmallestPage);
+           at < own.end * panels.panel_bytes; at += kSmallestPage)
+        data_[at] = {};
+    });
   }
 
   StoredRows layout() const { return {buffer_.role, spec_, buffer_.slabs, arrangement_}; }

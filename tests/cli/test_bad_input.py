@@ -166,7 +166,7 @@ def test_missing_and_stand_in_files(tmp_path):
         ("profile --phase train", "train"),
         ("profile --weights iq3_s", "iq3_s"),
         ("profile --weights q6_K", "576"),
-        ("profile --kv q4_0", "q4_0"),
+        ("profile --kv q5_0", "q5_0"),
         ("profile --isa sse9", "sse9"),
         ("profile --kernel fastest", "fastest"),
         ("profile --tune warp=4", "warp"),

@@ -15,6 +15,8 @@ from llama_cpp_programs import (
     needs_llama_cpp,
     quantized,
     server,
+    write_hybrid,
+    write_latent,
     write_lora,
     write_model,
 )
@@ -73,6 +75,7 @@ def bench(model, *options):
         ("qwen2", "F16", "bf16", "f16"),
         ("qwen3", "Q4_K_M", "f16", "q4_K"),
         ("smollm2", "Q4_0", "q8_0", "q4_0"),
+        ("qwen3", "Q8_0", "q4_0", "q8_0"),
         ("llama3", "Q2_K", "f16", "q2_K"),
         ("llama3", "Q3_K_M", "f16", "q3_K"),
         ("qwen3", "IQ4_XS", "f16", "iq4_xs"),
@@ -106,6 +109,22 @@ def test_experts(tmp_path, stats):
     model = write_model(tmp_path / "experts.gguf", experts=True)
     assert error(*both(model, stats, dictation)) < FLOAT_ERROR
     assert native_nodes(stats, "MUL_MAT_ID") >= 6 * len(TEXT)
+
+
+def test_the_gated_delta_rule_and_its_convolution(tmp_path, stats):
+    def talk(one):
+        with ThreadPoolExecutor(2) as clients:
+            return list(clients.map(lambda p: one.log_probabilities(p, TEXT), (PROMPT, PROMPT[9:])))
+
+    ours, stock = both(write_hybrid(tmp_path / "hybrid.gguf"), stats, talk, "-np", 2)
+    assert max(map(error, ours, stock)) < FLOAT_ERROR
+    for op in ("GATED_DELTA_NET", "SSM_CONV"):
+        assert native_nodes(stats, op) >= 3 * len(TEXT)
+
+
+def test_latent_attention(tmp_path, stats):
+    assert error(*both(write_latent(tmp_path / "latent.gguf"), stats, dictation)) < FLOAT_ERROR
+    assert native_nodes(stats, "FLASH_ATTN_EXT") >= 2 * len(TEXT)
 
 
 @pytest.mark.parametrize("cache", ["--kv-unified", "--no-kv-unified"])

@@ -300,6 +300,33 @@ TEST_P(Conformance, AttentionOfAnyTile) {
   }
 }
 
+TEST_P(Conformance, RecurrencesOnTheCpu) {
+  for (const int tokens : {1, 2, 16, 17, 70}) {
+    for (const char* shape :
+         {"causal_conv channels=130 bias=1 batch=2", "causal_conv channels=7 width=16",
+          "causal_conv channels=2000 width=2",
+          "delta_rule key_heads=2 value_heads=4 key_dim=32 batch=2",
+          "delta_rule key_heads=1 value_heads=3 key_dim=21 value_dim=39"}) {
+      const std::string spec = fmt::format("{} tokens={}", shape, tokens);
+      if (on_cpu()) check(spec, {});
+      EXPECT_EQ(is_refused(spec, "scan"), !on_cpu());
+    }
+  }
+}
+
+TEST_P(Conformance, FourBitCachesOnTheCpu) {
+  for (const char* shape :
+       {"attention tokens=600 q_heads=7 kv_heads=1 head_dim=128",
+        "attention tokens=70 q_heads=2 kv_heads=2 head_dim=32 value_dim=96",
+        "attention tokens=130 queries=20 q_heads=4 kv_heads=2 head_dim=96 value_dim=160 window=70 "
+        "dtype=bf16",
+        "kv_store tokens=70 offset=60 batch=2 kv_heads=2 head_dim=96 value_dim=32"}) {
+    const std::string spec = fmt::format("{} kv=q4_0", shape);
+    if (on_cpu()) check_every_kernel(spec);
+    EXPECT_EQ(is_refused(spec, ""), !on_cpu());
+  }
+}
+
 TEST_P(Conformance, ExtremeAndOffsetRows) {
   for (const char* op :
        {"softmax", "logsumexp", "cross_entropy", "geglu", "softcap", "layer_norm"}) {

@@ -35,7 +35,7 @@ class MaskedConformance : public EachIsa {
 };
 
 TEST_P(MaskedConformance, WindowsAtBlockEdges) {
-  for (const char* kv : {"f32", "f16", "bf16", "q8_0"}) {
+  for (const char* kv : {"f32", "f16", "bf16", "q8_0", "q4_0"}) {
     for (const int seen : {1, 15, 16, 17, 64, 65, 300}) {
       check_both_kernels(fmt::format("masked_attention tokens=300 seen={} queries=5 q_heads=6 "
                                      "kv_heads=2 head_dim=64 kv={}",

@@ -17,6 +17,8 @@ TEST_P(SameBits, OnAnyThreadCount) {
       {"attention tokens=1700 q_heads=4 kv_heads=2 head_dim=32", Attention::kOut},
       {"attention tokens=90 queries=90 q_heads=4 kv_heads=2 head_dim=32", Attention::kOut},
       {"gather_matmul m=30 n=200 k=256 experts=3 top_k=2 weights=q4_K", GatherMatmul::kY},
+      {"delta_rule tokens=20 key_heads=1 value_heads=3 key_dim=64 value_dim=50", Recurrence::kY},
+      {"causal_conv tokens=70 channels=300", Recurrence::kY},
       {"softmax rows=70 cols=300", 1},
       {"rms_norm rows=70 cols=300", RmsNorm::kY},
       {"rope tokens=70 heads=5 head_dim=64", Rope::kY}};

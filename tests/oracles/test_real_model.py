@@ -55,7 +55,7 @@ def test_f32_logits_and_32_greedy_tokens(folder, float_gguf, model, prompts, ind
 
 @pytest.mark.parametrize(("weights", "limit"), [("f32", 1e-4), ("bf16", 1e-4), ("q8_0", 0.05)])
 def test_opencl_agrees_with_the_cpu(folder, prompts, weights, limit):
-    # Against quantized weights the CPU alone rounds its activations to 8 bits.
+    # Against quantized weights the CPU rounds its activations to 8 bits, and a GPU only in decode.
     options = ["--weights", weights, "--kv=f32"]
     expected, expected_tokens = generate(folder, prompts[0], *options, count=16)
     logits, tokens = generate(folder, prompts[0], *options, "--device=opencl:0", count=16)

@@ -33,6 +33,100 @@ HIDDEN, FFN, EXPERTS = 256, 512, 4
 TOKENS = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256))]
 
 
+def add_tokenizer(writer):
+    writer.add_tokenizer_model("llama")
+    writer.add_token_list(TOKENS)
+    writer.add_token_types([2, 3, 3] + [6] * 256)
+
+
+def finish(writer, tensors):
+    for name, values in tensors.items():
+        writer.add_tensor(name, values)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+def write_layers(path, architecture, sizes, layers, edit=lambda writer, tensors: None):
+    """A model with these metadata sizes, and with these shapes of tensors in each layer."""
+    writer = gguf.GGUFWriter(path, architecture)
+    common = {"block_count": len(layers), "context_length": 4096, "vocab_size": len(TOKENS)}
+    common |= {"embedding_length": HIDDEN, "feed_forward_length": FFN}
+    for key, size in (common | sizes).items():
+        writer.add_uint32(f"{architecture}.{key}", size)
+    writer.add_layer_norm_rms_eps(1e-6)
+    add_tokenizer(writer)
+    shapes = {"token_embd.weight": (len(TOKENS), HIDDEN), "output_norm.weight": (HIDDEN,)}
+    shapes["output.weight"] = (len(TOKENS), HIDDEN)
+    every = {
+        "attn_norm": (HIDDEN,),
+        "ffn_gate": (FFN, HIDDEN),
+        "ffn_up": (FFN, HIDDEN),
+        "ffn_down": (HIDDEN, FFN),
+    }
+    for index, layer in enumerate(layers):
+        for name, shape in (every | layer).items():
+            suffix = "" if name in ("ssm_a", "ssm_dt.bias") else ".weight"
+            shapes[f"blk.{index}.{name}{suffix}"] = shape
+    random = np.random.default_rng(0)
+    tensors = {
+        name: random.normal(
+            len(shape) == 1, 0.1 if len(shape) == 1 else shape[-1] ** -0.5, shape
+        ).astype(np.float32)
+        for name, shape in shapes.items()
+    }
+    edit(writer, tensors)
+    finish(writer, tensors)
+    return path
+
+
+def write_hybrid(path):
+    """As Qwen3.5: three layers of the gated delta rule, and one of attention."""
+    sizes = {
+        "attention.head_count": 2,
+        "attention.head_count_kv": 1,
+        "attention.key_length": 64,
+        "attention.value_length": 64,
+    }
+    sizes |= {"rope.dimension_count": 64, "ssm.conv_kernel": 4, "ssm.inner_size": 4 * 32}
+    sizes |= {"ssm.state_size": 32, "ssm.time_step_rank": 4, "ssm.group_count": 2}
+    norm = {"post_attention_norm": (HIDDEN,)}
+    recurrent = {"attn_qkv": (256, HIDDEN), "attn_gate": (128, HIDDEN), "ssm_conv1d": (256, 4)}
+    recurrent |= {"ssm_beta": (4, HIDDEN), "ssm_alpha": (4, HIDDEN), "ssm_norm": (32,)}
+    recurrent |= {"ssm_out": (HIDDEN, 128), "ssm_dt.bias": (4,), "ssm_a": (4,)}
+    attention = {"attn_q": (256, HIDDEN), "attn_k": (64, HIDDEN), "attn_v": (64, HIDDEN)}
+    attention |= {"attn_output": (HIDDEN, 128), "attn_q_norm": (64,), "attn_k_norm": (64,)}
+
+    def edit(writer, tensors):
+        writer.add_rope_dimension_sections([11, 11, 10, 0])
+        for index in range(3):
+            tensors[f"blk.{index}.ssm_a"] *= -0.1  # so the state remembers some tokens
+
+    return write_layers(path, "qwen35", sizes, [norm | recurrent] * 3 + [norm | attention], edit)
+
+
+def write_latent(path):
+    """As DeepSeek's dense layers: 16 heads share keys of 576, whose first 512 are the values."""
+    sizes = {"attention.head_count": 16, "attention.head_count_kv": 1, "attention.key_length": 576}
+    sizes |= {
+        "attention.value_length": 512,
+        "attention.key_length_mla": 96,
+        "attention.value_length_mla": 32,
+    }
+    sizes |= {
+        "attention.q_lora_rank": 64,
+        "attention.kv_lora_rank": 512,
+        "rope.dimension_count": 64,
+    }
+    sizes |= {"leading_dense_block_count": 2, "expert_count": 2, "expert_used_count": 1}
+    sizes |= {"expert_shared_count": 1, "expert_feed_forward_length": 32}
+    layer = {"attn_q_a": (64, HIDDEN), "attn_q_a_norm": (64,), "attn_q_b": (16 * 96, 64)}
+    layer |= {"attn_kv_a_mqa": (576, HIDDEN), "attn_kv_a_norm": (512,), "attn_k_b": (16, 512, 32)}
+    layer |= {"attn_v_b": (16, 32, 512), "attn_output": (HIDDEN, 16 * 32), "ffn_norm": (HIDDEN,)}
+    return write_layers(path, "deepseek2", sizes, [layer] * 2)
+
+
 def write_model(path, family="llama3", experts=False, layers=2):
     config, tensors = tiny_model(
         family,
@@ -45,9 +139,7 @@ def write_model(path, family="llama3", experts=False, layers=2):
     )
 
     def edit(writer):
-        writer.add_tokenizer_model("llama")
-        writer.add_token_list(TOKENS)
-        writer.add_token_types([2, 3, 3] + [6] * 256)
+        add_tokenizer(writer)
         if not experts:
             return
         writer.add_expert_count(EXPERTS)
@@ -81,12 +173,7 @@ def write_lora(path, rank=8):
     writer.add_float32("adapter.lora.alpha", rank)
     shapes = {"blk.1.ffn_down.weight.lora_a": (rank, FFN)}
     shapes["blk.1.ffn_down.weight.lora_b"] = (HIDDEN, rank)
-    for name, values in seeded_tensors(shapes).items():
-        writer.add_tensor(name, values)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    finish(writer, seeded_tensors(shapes))
     return path
 
 

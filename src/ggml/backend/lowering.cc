@@ -13,9 +13,11 @@ struct NativeOp {
   int typed_source = -1;  // whose type the ledger gives, in place of the result's
 };
 
-constexpr std::array<NativeOp, 10> kNativeOps{{{"MUL_MAT", matmul_step, 0},
+constexpr std::array<NativeOp, 12> kNativeOps{{{"MUL_MAT", matmul_step, 0},
                                                {"MUL_MAT_ID", experts_step, 0},
                                                {"FLASH_ATTN_EXT", attention_step, 1},
+                                               {"SSM_CONV", convolution_step},
+                                               {"GATED_DELTA_NET", delta_rule_step},
                                                {"RMS_NORM", rms_norm_step},
                                                {"ADD", add_step},
                                                {"MUL", multiply_step},

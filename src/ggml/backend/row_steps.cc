@@ -36,14 +36,6 @@ Step rowwise_step(RowFunction function, const Rows& a, const std::optional<Rows>
   }};
 }
 
-// The node has no more than `sources`, and it and they are rows of f32.
-bool is_all_f32(const Tensor& node, int sources) {
-  return has_rows_of(node, kF32) && !has_sources_from(node, sources) &&
-         std::all_of(node.src.begin(), node.src.end(), [](const Tensor* source) {
-           return source == nullptr || has_rows_of(*source, kF32);
-         });
-}
-
 bool is_binary_on_rows(const Tensor& node) {
   return is_all_f32(node, 2) && node.src[1]->ne[0] == node.ne[0];
 }

@@ -46,7 +46,7 @@ struct Site {
 
 // Each gives nothing for a form that our kernels lack, which ggml's then run.
 using StepMaker = std::optional<Step>(const Site&);
-StepMaker matmul_step, experts_step, attention_step;
+StepMaker matmul_step, experts_step, attention_step, convolution_step, delta_rule_step;
 StepMaker rms_norm_step, add_step, multiply_step, swiglu_step, geglu_step, rope_step, set_rows_step;
 
 }  // namespace rooftree::ggml

@@ -24,6 +24,13 @@ bool has_sources_from(const Tensor& node, int first) {
                      [](const Tensor* source) { return source != nullptr; });
 }
 
+bool is_all_f32(const Tensor& node, int sources) {
+  return has_rows_of(node, ElementType::kF32) && !has_sources_from(node, sources) &&
+         std::all_of(node.src.begin(), node.src.end(), [](const Tensor* source) {
+           return source == nullptr || has_rows_of(*source, ElementType::kF32);
+         });
+}
+
 Rows::Rows(const Tensor& tensor) : data(bytes_of(tensor)), size(), step() {
   std::copy(tensor.ne.begin(), tensor.ne.end(), size.begin());
   std::copy(tensor.nb.begin(), tensor.nb.end(), step.begin());

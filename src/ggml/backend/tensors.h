@@ -23,6 +23,9 @@ inline float float_parameter(const Tensor& node, int index) {
 // Sources from `first` on would change a node's meaning in a way that is not known here.
 bool has_sources_from(const Tensor& node, int first);
 
+// The node has no more than `sources`, and it and they are rows of f32.
+bool is_all_f32(const Tensor& node, int sources);
+
 // A tensor's rows. It is a copy, since ggml's tensors may be gone when a cached step is reused.
 struct Rows {
   explicit Rows(const Tensor& tensor);

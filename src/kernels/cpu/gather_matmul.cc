@@ -11,7 +11,6 @@ namespace {
 
 enum RegionIndex { kActivations };
 enum SettingIndex { kStreams };
-constexpr Count kTasksPerThread = 4;
 
 constexpr Count kMostRoutes = 4 * kGroupRows;
 
@@ -73,8 +72,10 @@ void run_gather(const Launch& launch) {
                             launch.operands[GatherMatmul::kWeights].data, op.dtype, op.dtype);
   const Count candidates = std::min(op.experts, op.m * op.top_k);
   const Count slab_panels = matmul.layout().slab_panels;
+  // Many tokens load the experts unevenly, and need smaller tasks. But each rounds its activations.
+  const Count tasks_per_thread = op.m > kMostGemvRows ? 8 : 4;
   const Count parts =
-      std::min(slab_panels, ceil_div(kTasksPerThread * launch.executor.size(), candidates));
+      std::min(slab_panels, ceil_div(tasks_per_thread * launch.executor.size(), candidates));
   launch.executor.for_tasks(candidates * parts, [&](Count task, int thread) {
     const Count index = task / parts;
     const bool by_route = candidates < op.experts;

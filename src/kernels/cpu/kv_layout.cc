@@ -19,11 +19,14 @@ template <class Move>
 void for_each_part(const KvLayout& layout, Count slab, Count position, Count dim,
                    const Move& move) {
   const Count first = layout.offset(slab, position);
-  if (layout.type != ElementType::kQ8_0)
-    return move(0, first + dim * layout.step(), layout.element_bytes);
+  if (is_float(layout.type)) return move(0, first + dim * layout.step(), layout.element_bytes);
+  const Count run_bytes = info(layout.type).block_bytes - kScaleBytes;
+  const Count run = dim / kKvRun;
   const Count lane = layout.transposed ? position % kKvBlock : 0;
-  move(0, first + (layout.dims + dim / kKvRun * kScaleBytes) * layout.step() + lane, kScaleBytes);
-  for (Count i = 0; i < kKvRun; ++i) move(kScaleBytes + i, first + (dim + i) * layout.step(), 1);
+  move(0, first + (layout.dims / kKvRun * run_bytes + run * kScaleBytes) * layout.step() + lane,
+       kScaleBytes);
+  for (Count i = 0; i < run_bytes; ++i)
+    move(kScaleBytes + i, first + (run * run_bytes + i) * layout.step(), 1);
 }
 
 }  // namespace

@@ -8,7 +8,8 @@
 // of 64 positions, which a windowed layer goes round and round.
 //   Keys:    [block][head_dim][64 positions], so that a score is one lane's sum.
 //   Values:  [position][value_dim, padded to 16].
-// In q8_0 those are the codes. Their f16 scales follow: [head_dim / 32][64] after a block of keys,
+// In q8_0 those are the codes. In q4_0 they are 16 bytes for each run of 32, with the codes of its
+// first half in their low bits. Their f16 scales follow: [head_dim / 32][64] after a block of keys,
 // and [value_dim / 32] after a position's values.
 namespace rooftree::cpu {
 

@@ -14,6 +14,9 @@ const rooftree::KernelTable& rooftree::cpu_kernels() {
       {Attention::kName, "staged", cpu::plan_staged, {"partitions", "value_tile"}},
       {MaskedAttention::kName, "tiled", cpu::plan_masked_tiles},
       {MaskedAttention::kName, "per_query", cpu::plan_per_query, {"partitions"}},
+      {CausalConv::kName, "scan", cpu::plan_causal_conv},
+      {DeltaRule::kName, "scan", cpu::plan_delta_rule},
+      {KvStore::kName, "rowwise", cpu::plan_kv_store},
       {"", "rowwise", cpu::plan_rowwise, {}, cpu::is_rowwise},
   }};
   return kTable;

@@ -2,7 +2,7 @@
 
 #include "kernels/planning.h"
 
-// The CPU kernels' planners. Scratch is given per call; T is the thread count, and Q = 48 bytes is
+// The CPU kernels' planners. Scratch is given per call; T is the thread count, and Q = 56 bytes is
 // one block of 32 activations rounded to 8 bits.
 namespace rooftree::cpu {
 
@@ -38,6 +38,11 @@ Planner plan_per_query;
 
 // `tiles` = T * 4 * (96 + 64) * (head_dim + value_dim).
 Planner plan_masked_tiles;
+
+// No scratch.
+Planner plan_kv_store;
+Planner plan_causal_conv;
+Planner plan_delta_rule;
 
 // No scratch. It takes every operator that goes through its rows one by one.
 Planner plan_rowwise;

@@ -3,7 +3,6 @@
 
 #include <cmath>
 
-#include "kernels/cpu/kv_layout.h"
 #include "kernels/cpu/launch.h"
 #include "kernels/cpu/panels.h"
 #include "kernels/cpu/planners.h"
@@ -177,40 +176,6 @@ void run_rows(const Launch& launch, const Embedding& op) {
                            y.at(token, op.cols) + first * y.element_bytes, y.element_bytes);
     }
   });
-}
-
-void run_rows(const Launch& launch, const KvStore& op) {
-  const KvLayout keys(Role::kKeys, op.kv, op.head_dim, launch.operands[KvStore::kKeys].capacity);
-  const KvLayout values(Role::kValues, op.kv, op.value_dim,
-                        launch.operands[KvStore::kValues].capacity);
-  const auto store = [&](const KvLayout& layout, const View& from, std::byte* cache, Count token,
-                         Count head) {
-    const Count position = op.offset + token % op.tokens;
-    const Count slab = token / op.tokens * op.kv_heads + head;
-    std::array<float, kChunk> wide;
-    for (Count first = 0; first < layout.dims; first += kChunk) {
-      const std::span part(wide.data(), std::min(kChunk, layout.dims - first));
-      launch.simd.widen(
-          op.dtype, from.at(token * op.kv_heads + head, layout.dims) + first * from.element_bytes,
-          std::ssize(part), part.data());
-      if (is_float(op.kv)) {
-        launch.simd.store_as(op.kv, part.data(), std::ssize(part),
-                             cache + layout.offset(slab, position) + first * layout.step(),
-                             layout.step());
-      } else {
-        layout.write(part, slab, position, first, cache);
-      }
-    }
-  };
-  for_each_row(launch, op.batch * op.tokens, op.kv_heads * (op.head_dim + op.value_dim),
-               [&](Count token) {
-                 for (Count head = 0; head < op.kv_heads; ++head) {
-                   store(keys, launch.operands[KvStore::kNewKeys],
-                         launch.operands[KvStore::kKeys].data, token, head);
-                   store(values, launch.operands[KvStore::kNewValues],
-                         launch.operands[KvStore::kValues].data, token, head);
-                 }
-               });
 }
 
 float value_at(const Launch& launch, ElementType type, const View& view, Count index) {

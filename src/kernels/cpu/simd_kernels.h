@@ -17,7 +17,7 @@ struct ActivationRun {
   float bias;  // see RunScale
   // For the whole run, or for each half where the weights have a scale for each:
   std::array<float, 2> sums;            // what the weights' minimum is multiplied by
-  std::array<std::int32_t, 2> offsets;  // what a dot product starts from
+  std::array<std::int32_t, 2> offsets;  // what a dot product starts from: see Offsets
 };
 
 // The tiled matmul reads its activations in groups of this many rows: [k][12] floats, or
@@ -75,7 +75,8 @@ struct AttendArgs {
   Count value_bytes;
   Count head_dim;
   Count value_dim;
-  Range dims;  // of the values, that this pass sums; it begins at a multiple of 16, or 32 in q8_0
+  Range dims;  // of the values, that this pass sums; it begins at a multiple of 16, or 32 if they
+               // are quantized
   float scale;
   float softcap;  // 0 for none
   Range blocks;
@@ -186,6 +187,51 @@ struct AffineArgs {
   std::byte* biases;
 };
 
+// Values [token][channel], with any steps.
+struct StridedRows {
+  const float* data;
+  Count token_step;
+  Count channel_step;
+};
+
+// y[token][channel] = bias + the taps times that token's input and the width - 1 before it.
+struct ConvArgs {
+  StridedRows history;  // the inputs before the first token
+  StridedRows x;
+  const float* taps;  // [channel][width], oldest first
+  const float* bias;  // may be null
+  float* y;           // may be x
+  Count y_step;
+  float* new_history;  // null, or with the steps of `history`, which it may be
+  Range channels;
+  Count tokens;
+  Count width;  // at most kMostConvWidth
+  bool applies_silu;
+};
+inline constexpr Count kMostConvWidth = 16;
+
+// One head's inputs and result for one token of the gated delta rule: see ops/recurrent.h.
+struct DeltaToken {
+  const float* q;
+  const float* k;
+  const float* v;
+  float* y;
+  float decay;
+  float beta;
+};
+inline constexpr Count kMostDeltaTokens = 16;  // whose q and k stay in L1 while the state passes
+
+struct DeltaArgs {
+  const float* state;  // [value][key_dim]
+  float* new_state;    // may be `state`
+  Count key_dim;
+  Range values;
+  const DeltaToken* tokens;
+  Count token_count;
+  bool normalizes;  // q and k
+  float y_scale;
+};
+
 struct SimdKernels {
   // Writes k / 32 runs, `stride` apart, to be multiplied by weights of `format`.
   void (*quantize_row)(const BlockFormat& format, const float* x, Count k, ActivationRun* runs,
@@ -195,6 +241,8 @@ struct SimdKernels {
   void (*attend)(const AttendArgs&);
   void (*attend_query)(const QueryAttendArgs&);
   void (*attend_tile)(const TileAttendArgs&);
+  void (*convolve)(const ConvArgs&);
+  void (*delta_rule)(const DeltaArgs&);
 
   using RowFunction = void (*)(const RowArgs&);
   RowFunction rms_norm;    // b is the gain or null, and the constant eps

@@ -1,8 +1,7 @@
 // Online-softmax attention, one block of 64 keys at a time. Lanes are keys while scoring and value
 // dimensions while accumulating, so a row's arithmetic does not depend on the rows beside it, and a
 // block that a row cannot see leaves its bits as they were.
-#include "kernels/cpu/kv_layout.h"
-#include "kernels/cpu/simd/vectors.h"
+#include "kernels/cpu/simd/cache_codes.h"
 
 namespace rooftree::ROOFTREE_ISA {
 namespace {
@@ -53,26 +52,27 @@ class RowTile {
 
  private:
   static constexpr Count kBytes = kElementBytes<kType>;
-  static constexpr bool kQuantized = kType == ElementType::kQ8_0;
+  static constexpr bool kQuantized = kHasCodes<kType>;
   static constexpr Count kVectors = vectors_within(kAccumulators, kRows, least(kBlockVectors, 8));
 
-  // sums[r] += factor(r) * the kWidth vectors at `from`, of which codes are scaled by scale_of(v).
-  // Each load is matched by a prefetch.
-  template <Count kWidth, class Scale, class Factor>
-  HWY_INLINE void multiply_add(const std::byte* from, const Scale& scale_of, const std::byte* ahead,
+  // The stored vector at `from`, which begins with value `dim`. Codes are multiplied by scale().
+  template <class Scale>
+  static HWY_INLINE Floats load_stored(const std::byte* from, Count dim, const Scale& scale) {
+    if constexpr (kQuantized) {
+      return hn::Mul(load_levels<kType>(from, dim), scale());
+    } else {
+      return load_as<kType>(from);
+    }
+  }
+
+  // sums[r] += factor(r) * kWidth vectors, which stored_of(v) loads. A prefetch matches the loads.
+  template <Count kWidth, class StoredOf, class Factor>
+  HWY_INLINE void multiply_add(const StoredOf& stored_of, const std::byte* ahead,
                                const Factor& factor, Tile<Floats, kRows, kWidth>& sums) const {
-    prefetch<kWidth * kLanes * kBytes>(ahead);
+    prefetch<code_bytes<kType>(kWidth * kLanes)>(ahead);
     std::array<Floats, kWidth> stored;
     ROOFTREE_UNROLL
-    for (Count v = 0; v < kWidth; ++v) {
-      if constexpr (kQuantized) {
-        const auto codes = hn::LoadU(PerFloat<std::int8_t>(),
-                                     reinterpret_cast<const std::int8_t*>(from) + v * kLanes);
-        stored[v] = hn::Mul(hn::ConvertTo(kFloats, hn::PromoteTo(kInts, codes)), scale_of(v));
-      } else {
-        stored[v] = load_as<kType>(from + v * kLanes * kBytes);
-      }
-    }
+    for (Count v = 0; v < kWidth; ++v) stored[v] = stored_of(v);
     ROOFTREE_UNROLL
     for (Count r = 0; r < kRows; ++r) {
       const Floats each = splat(factor(r));
@@ -93,18 +93,23 @@ class RowTile {
     const std::byte* ahead = ahead_;
     const std::byte* keys = block_.keys + first_key * kBytes;
     const Count head_dim = args_.head_dim;
-    const Count step = kVectors * kLanes * kBytes / block_.sharers;
-    const std::byte* stored_scales = block_.keys + head_dim * kKvBlock + 2 * first_key;
+    const Count step = code_bytes<kType>(kVectors * kLanes) / block_.sharers;
+    const std::byte* stored_scales =
+        block_.keys + code_bytes<kType>(head_dim) * kKvBlock + 2 * first_key;
     for (Count dim = 0; dim < head_dim; stored_scales += 2 * kKvBlock) {
       std::array<Floats, kVectors> scales;
       ROOFTREE_UNROLL
       for (Count v = 0; kQuantized && v < kVectors; ++v)
         scales[v] = load_as<ElementType::kF16>(stored_scales + 2 * v * kLanes);
       for (const Count end = kQuantized ? dim + cpu::kKvRun : head_dim; dim < end;
-           ++dim, keys += kKvBlock * kBytes, ahead += step)
+           ++dim, ahead += step) {
+        const std::byte* row = keys + code_offset<kType>(dim) * kKvBlock;
         multiply_add<kVectors>(
-            keys, [&](Count v) { return scales[v]; }, ahead, [&](Count r) { return q[r][dim]; },
-            sums);
+            [&](Count v) {
+              return load_stored(row + v * kLanes * kBytes, dim, [&] { return scales[v]; });
+            },
+            ahead, [&](Count r) { return q[r][dim]; }, sums);
+      }
     }
     ahead_ = ahead;
     const Floats scale = splat(args_.scale);
@@ -214,19 +219,17 @@ class RowTile {
     }
     const std::byte* ahead = ahead_;
     const Count pitch = args_.value_bytes;
-    const Count step = kWidth * kLanes * kBytes / block_.sharers;
-    const std::byte* values = block_.values + seen.begin * pitch + first_dim * kBytes;
+    const Count scales_at = code_bytes<kType>(args_.value_dim);
+    const Count step = code_bytes<kType>(kWidth * kLanes) / block_.sharers;
+    const std::byte* values = block_.values + seen.begin * pitch;
     for (Count key = seen.begin; key < seen.end; ++key, values += pitch, ahead += step) {
-      const auto scale_of = [&](Count v) {
-        std::uint16_t half = 0;
-        std::memcpy(&half,
-                    values - first_dim + args_.value_dim + 2 * ((first_dim + v * kLanes) >> 5),
-                    sizeof half);
-        return hn::PromoteTo(kFloats, hn::BitCast(PerFloat<hwy::float16_t>(),
-                                                  hn::Set(PerFloat<std::uint16_t>(), half)));
+      const auto stored_of = [&](Count v) {
+        const Count dim = first_dim + v * kLanes;
+        return load_stored(values + code_offset<kType>(dim), dim,
+                           [&] { return splat_f16(values + scales_at + 2 * (dim >> 5)); });
       };
       multiply_add<kWidth>(
-          values, scale_of, ahead, [&](Count r) { return weights_[r][key]; }, sums);
+          stored_of, ahead, [&](Count r) { return weights_[r][key]; }, sums);
     }
     ahead_ = ahead;
     ROOFTREE_UNROLL
@@ -277,9 +280,7 @@ void attend_as(const AttendArgs& args) {
 }  // namespace
 
 void attend(const AttendArgs& args) {
-  using enum ElementType;
-  with_constant<kF32, kF16, kBf16, kQ8_0>(
-      args.type, [&](auto type) { attend_as<decltype(type)::value>(args); });
+  with_cache_type(args.type, [&](auto type) { attend_as<decltype(type)::value>(args); });
 }
 
 }  // namespace rooftree::ROOFTREE_ISA

@@ -1,46 +1,34 @@
 #pragma once
 
-#include "kernels/cpu/simd/vectors.h"
+#include "kernels/cpu/simd/cache_codes.h"
 
 // What the two masked attention loops share: reading a row-major KV cache and an f16 mask.
 namespace rooftree::ROOFTREE_ISA {
 
 inline constexpr std::uint16_t kHiddenKey = 0xFC00;  // minus infinity
-inline constexpr Count kQ8Values = 32;
-inline constexpr Count kQ8Bytes = 34;  // an f16 scale, then the codes
 
-// The values of one loop step: a whole block of q8_0, whose vectors then share the scale.
+// The values of one loop step: a whole quantized block, whose vectors then share the scale.
 template <ElementType kType>
-inline constexpr Count kStepDims = kType == ElementType::kQ8_0 ? kQ8Values : kLanes;
+inline constexpr Count kStepDims = kHasCodes<kType> ? cpu::kKvRun : kLanes;
 
-// Where value `dim` of a head is stored, for a multiple of kStepDims.
+// Where value `dim` of a head is stored, for a multiple of kStepDims. A block is an f16 scale, and
+// then the codes.
 template <ElementType kType>
 HWY_INLINE Count offset_of(Count dim) {
-  return kType == ElementType::kQ8_0 ? (dim >> 5) * kQ8Bytes : dim * kElementBytes<kType>;
+  return kHasCodes<kType> ? (dim >> 5) * (2 + code_bytes<kType>(cpu::kKvRun))
+                          : dim * kElementBytes<kType>;
 }
 
 // The vector that is `index` vectors after such an offset.
 template <ElementType kType>
 HWY_INLINE Floats load_cached(const std::byte* from, Count index) {
-  if constexpr (kType == ElementType::kQ8_0) {
-    const std::byte* block = from + index * kLanes / kQ8Values * kQ8Bytes;
-    std::uint16_t half = 0;
-    std::memcpy(&half, block, sizeof half);
-    const Floats scale = hn::PromoteTo(
-        kFloats, hn::BitCast(PerFloat<hwy::float16_t>(), hn::Set(PerFloat<std::uint16_t>(), half)));
-    const auto codes =
-        hn::LoadU(PerFloat<std::int8_t>(), reinterpret_cast<const std::int8_t*>(block) +
-                                               sizeof half + index * kLanes % kQ8Values);
-    return hn::Mul(hn::ConvertTo(kFloats, hn::PromoteTo(kInts, codes)), scale);
+  if constexpr (kHasCodes<kType>) {
+    const std::byte* block = from + offset_of<kType>(index * kLanes);
+    const Count dim = index * kLanes % cpu::kKvRun;
+    return hn::Mul(load_levels<kType>(block + 2 + code_offset<kType>(dim), dim), splat_f16(block));
   } else {
     return load_as<kType>(from + index * kLanes * kElementBytes<kType>);
   }
-}
-
-template <class Body>
-HWY_INLINE void with_cache_type(ElementType type, const Body& body) {
-  using enum ElementType;
-  with_constant<kF32, kF16, kBf16, kQ8_0>(type, body);
 }
 
 // Emulated f16 conversions do not keep infinities, so a hidden key is recognised by its bits.

@@ -8,11 +8,16 @@
 //   sums = Dot::start(offset);
 //   sums = Dot::add(sums, Dot::prepare(codes), activations);
 //   Dot::finish(sums, offset) is offset + sum((code - Dot::kRemoved) * activation), exactly.
+//
+// Where kStartsInHalves, the instructions cannot remove anything from a code, so start() is given
+// that correction instead of the offset: in each 16-bit half, -kRemoved times the sum of the
+// activations that the half meets.
 namespace rooftree::ROOFTREE_ISA {
 
 // For instructions that sum straight into 32 bits.
 struct WideDot {
   static constexpr int kRemoved = 0;
+  static constexpr bool kStartsInHalves = false;
   using Codes = Words;
   using Sums = Ints;
   static HWY_INLINE Codes prepare(Words codes) { return codes; }
@@ -63,10 +68,17 @@ HWY_INLINE Ints in_order(Ints sums) {
   return sums;
 }
 
+// Centred codes of 5 bits over 8 steps, or of 6 bits over 4, sum to at most 2^8 * 127. So the sums
+// may wrap around on their way, and widen only once.
 template <int kBits>
 struct Dot : WideDot {
+  static constexpr int kRemoved = 1 << (kBits - 1);
+  static constexpr bool kStartsInHalves = true;
   static HWY_INLINE Ints add(Ints sums, Codes codes, Ints x) {
-    return in_order(hn::Add(sums, widen(pair_products(codes, x), 1)));
+    return in_order(add_pairs(sums, pair_products(codes, x)));
+  }
+  static HWY_INLINE Ints finish(Ints sums, std::int32_t offset) {
+    return hn::Add(widen(sums, 1), hn::Set(kInts, offset));
   }
 };
 
@@ -86,6 +98,7 @@ struct Dot<4> : WideDot {
 template <>
 struct Dot<8> {
   static constexpr int kRemoved = 0;
+  static constexpr bool kStartsInHalves = false;
   struct Codes {
     Words low, high;
   };

@@ -20,6 +20,8 @@ void multiply_float_groups(const MatmulArgs& args);
 void attend(const AttendArgs& args);
 void attend_query(const QueryAttendArgs& args);
 void attend_tile(const TileAttendArgs& args);
+void convolve(const ConvArgs& args);
+void delta_rule(const DeltaArgs& args);
 void rms_norm(const RowArgs& args);
 void layer_norm(const RowArgs& args);
 void softmax(const RowArgs& args);

@@ -48,11 +48,18 @@ struct RunScale {
   }
 };
 
-// Formats with a minimum have no zero point, which saves a load.
-template <class Sum, bool kHasMinimum>
-HWY_INLINE std::int32_t offset_in(const ActivationRun& x, Count part) {
-  return kHasMinimum && Sum::kRemoved == 0 ? kCarrierBits : x.offsets[part];
-}
+// What Sum::start() and Sum::finish() take. Formats with a minimum have no zero point, which saves
+// a load. Sums that start in halves have that start in the part's offset. They then finish with the
+// second offset; or in q6_K, whose zero point is all that they remove, with none.
+template <class Sum, bool kHasMinimum, Count kParts>
+struct Offsets {
+  static HWY_INLINE std::int32_t start(const ActivationRun& x, Count part) {
+    return kHasMinimum && Sum::kRemoved == 0 ? kCarrierBits : x.offsets[part];
+  }
+  static HWY_INLINE std::int32_t finish(const ActivationRun& x, Count part) {
+    return !Sum::kStartsInHalves ? start(x, part) : kParts == 1 ? x.offsets[1] : kCarrierBits;
+  }
+};
 
 HWY_INLINE Ints step_codes(const ActivationRun& x, Count step) {
   std::int32_t four = 0;
@@ -82,7 +89,7 @@ class PanelRun {
   HWY_INLINE Words codes(Count step) const {
     const std::byte* planes = block_ + kAt.runs + Count{run_} * kAt.run_bytes;
     const Words codes =
-        number<kRunSteps, kFormat.bits, 0x01010101>(static_cast<int>(step), [&](Count plane) {
+        number<kRunSteps, kFormat.bits, true>(kWords, static_cast<int>(step), [&](Count plane) {
           return hn::LoadU(
               kWords, reinterpret_cast<const std::uint32_t*>(planes) + plane * kPanelRows + lane_);
         });
@@ -95,25 +102,56 @@ class PanelRun {
     return codes;
   }
 
-  HWY_INLINE Floats scale(Count part) const {
+  // One part's sub-scales, and any sub-minimums, for all the panel's rows. Taking them apart as
+  // bytes, once for every vector of rows, makes a q4_K GEMV an eighth faster on AVX2.
+  struct SubFields {
+    alignas(kPanelRows) Tile<std::uint32_t, 2, kPanelRows / 4> bytes;
+    const std::byte* whole;  // in place of those, for fields that are stored as bytes
+  };
+
+  HWY_INLINE void unpack_sub_fields(Count part, SubFields& fields) const {
+    constexpr int kEach = kFormat.has_minimum ? 2 : 1;
+    const int first = (run_ * int{kParts} + static_cast<int>(part)) * kEach;
+    const std::byte* planes = block_ + kAt.sub_scales;
+    if constexpr (kFormat.sub_bits == 8) {
+      fields.whole = planes + first * kPanelRows;
+    } else if constexpr (kFormat.sub_values > 0) {
+      constexpr hn::CappedTag<std::uint32_t, kPanelRows / 4> kTag;
+      constexpr Count kWidth = hn::MaxLanes(kTag);
+      for_each_cell<kEach, kPanelRows / 4 / kWidth>([&](Count second, Count v) {
+        const auto load_plane = [&](Count plane) {
+          return hn::LoadU(
+              kTag,
+              reinterpret_cast<const std::uint32_t*>(planes + plane * kPanelRows) + v * kWidth);
+        };
+        hn::Store(number<kFormat.sub_fields(), kFormat.sub_bits, false>(
+                      kTag, first + static_cast<int>(second), load_plane),
+                  kTag, &fields.bytes[second][v * kWidth]);
+      });
+      // From memory, widening a vector of bytes is one instruction.
+      asm("" : "+m"(fields.bytes));
+    }
+  }
+
+  HWY_INLINE Floats scale(const SubFields& fields) const {
     if constexpr (kFormat.is_fp4()) {  // The two smallest scales are subnormal, and become 0.
       const Ints one = hn::Set(kInts, 1);
-      return hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::Sub(hn::Max(bytes_at(0), one), one)));
+      return hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::Sub(hn::Max(bytes_at(block_), one), one)));
     } else if constexpr (kFormat.sub_values == 0) {
       return halves_at(0);
     } else {
-      return hn::Mul(halves_at(0), sub_field(part, 0));
+      return hn::Mul(halves_at(0), sub_field(fields, 0));
     }
   }
 
   // With sub-minimums it is to be subtracted, so the activations' sums are negated.
-  HWY_INLINE Floats minimum(Count part) const {
+  HWY_INLINE Floats minimum(const SubFields& fields) const {
     if constexpr (!kFormat.has_minimum) {
       return hn::Zero(kFloats);
     } else if constexpr (kFormat.sub_values == 0) {
       return halves_at(kAt.minimums);
     } else {
-      return hn::Mul(halves_at(kAt.minimums), sub_field(part, 1));
+      return hn::Mul(halves_at(kAt.minimums), sub_field(fields, 1));
     }
   }
 
@@ -125,39 +163,35 @@ class PanelRun {
     return kAt.runs + (std::size_t{kAt.run_bytes} << block_shift(format));
   }
 
-  // Entry `index` of BitPlanes{kCount, kBits}, in each byte that kEach has a 1 in.
-  template <int kCount, int kBits, std::uint32_t kEach, class LoadPlane>
-  static HWY_INLINE Words number(int index, const LoadPlane& load_plane) {
+  // Entry `index` of BitPlanes{kCount, kBits}, in each byte.
+  template <int kCount, int kBits, bool kIndexIsConstant, class Tag, class LoadPlane>
+  static HWY_INLINE auto number(Tag tag, int index, const LoadPlane& load_plane) {
+    constexpr std::uint32_t kEach = 0x01010101;
     constexpr int kLow = cpu::BitPlanes{kCount, kBits}.low_bits();
     constexpr int kHigh = kBits - kLow;
-    const Words words = load_plane(index * kLow >> 3);
+    const auto words = load_plane(index * kLow >> 3);
     if constexpr (kBits == 8) return words;
-    const Words low = hn::And(hn::ShiftRightSame(words, index * kLow & 7),
-                              hn::Set(kWords, ((1U << kLow) - 1) * kEach));
+    const auto low = hn::And(hn::ShiftRightSame(words, index * kLow & 7),
+                             hn::Set(tag, ((1U << kLow) - 1) * kEach));
     if constexpr (kHigh == 0) return low;
-    const Words rest = load_plane(kCount * kLow / 8 + (index * kHigh >> 3));
+    const auto rest = load_plane(kCount * kLow / 8 + (index * kHigh >> 3));
     const int shift = index * kHigh & 7;
-    // The shifts of a code are constants, and those of a sub-field are not.
-    const Words high = kEach == 1     ? hn::ShiftRightSame(hn::ShiftLeft<kLow>(rest), shift)
-                       : shift < kLow ? hn::ShiftLeftSame(rest, kLow - shift)
-                                      : hn::ShiftRightSame(rest, shift - kLow);
-    return hn::OrAnd(low, high, hn::Set(kWords, (((1U << kHigh) - 1) << kLow) * kEach));
+    const auto high = !kIndexIsConstant ? hn::ShiftLeft<kLow>(hn::ShiftRightSame(rest, shift))
+                      : shift < kLow    ? hn::ShiftLeftSame(rest, kLow - shift)
+                                        : hn::ShiftRightSame(rest, shift - kLow);
+    return hn::OrAnd(low, high, hn::Set(tag, (((1U << kHigh) - 1) << kLow) * kEach));
   }
 
-  HWY_INLINE Floats sub_field(Count part, int second) const {
-    const int index =
-        (run_ * int{kParts} + static_cast<int>(part)) * (kFormat.has_minimum ? 2 : 1) + second;
-    const Words field = number<kFormat.sub_fields(), kFormat.sub_bits, 1>(index, [&](Count plane) {
-      return hn::BitCast(kWords, bytes_at(kAt.sub_scales + plane * kPanelRows));
-    });
-    return hn::ConvertTo(
-        kFloats, hn::Sub(hn::BitCast(kInts, field), hn::Set(kInts, kFormat.sub_zero_point())));
+  HWY_INLINE Floats sub_field(const SubFields& fields, int second) const {
+    const Ints field = bytes_at(
+        kFormat.sub_bits == 8 ? fields.whole : static_cast<const void*>(&fields.bytes[second]));
+    return hn::ConvertTo(kFloats, hn::Sub(field, hn::Set(kInts, kFormat.sub_zero_point())));
   }
 
-  HWY_INLINE Ints bytes_at(Count offset) const {
-    return hn::PromoteTo(kInts,
-                         hn::LoadU(PerFloat<std::uint8_t>(),
-                                   reinterpret_cast<const std::uint8_t*>(block_ + offset) + lane_));
+  // This vector's part of a byte for each row.
+  HWY_INLINE Ints bytes_at(const void* plane) const {
+    return hn::PromoteTo(kInts, hn::LoadU(PerFloat<std::uint8_t>(),
+                                          static_cast<const std::uint8_t*>(plane) + lane_));
   }
 
   HWY_INLINE Floats halves_at(Count offset) const {

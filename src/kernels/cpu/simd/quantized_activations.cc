@@ -28,6 +28,24 @@ HWY_INLINE Floats reduce_each(RunVectors& vectors, const Combine& combine) {
   return vectors[0];
 }
 
+HWY_INLINE Floats sum_each(RunVectors& vectors) {
+  return reduce_each(vectors, [](Floats a, Floats b) { return hn::Add(a, b); });
+}
+
+// Of the first two values in every four, which meet the low half of a 32-bit lane.
+HWY_INLINE Floats sums_of_low_halves(RunVectors vectors) {
+  const auto is_low = hn::RebindMask(
+      kFloats, hn::Eq(hn::And(hn::Iota(kInts, 0), hn::Set(kInts, 2)), hn::Zero(kInts)));
+  for (Floats& vector : vectors) vector = hn::IfThenElseZero(is_low, vector);
+  return sum_each(vectors);
+}
+
+HWY_INLINE Ints whole_product(Floats whole, int factor) {
+  return hn::Sub(
+      hn::BitCast(kInts, hn::MulAdd(whole, splat(static_cast<float>(factor)), splat(kRounder))),
+      hn::BitCast(kInts, splat(kRounder)));
+}
+
 HWY_INLINE Floats magnitudes_of(const float* x, Count count) {
   RunVectors largest;
   for (Count run = 0; run < kLanes; ++run) {
@@ -67,8 +85,13 @@ HWY_INLINE void quantize_runs(const BlockFormat& format, const float* x, Count c
   store(hn::IfThenElseZero(hn::Gt(magnitudes, splat(0x1p-120F)), hn::Div(splat(127), magnitudes)),
         inverses.data());
   Floats scales = shortened(hn::Mul(magnitudes, splat(1.F / 127)));
-  // What the dot product lacks of each weight's code.
-  const int removed = (dot_bits(format) == 8 ? Dot<8>::kRemoved : 0) - format.zero_point;
+  const int bits = dot_bits(format);
+  const int centre = bits == 8   ? Dot<8>::kRemoved
+                     : bits == 6 ? Dot<6>::kRemoved
+                     : bits == 5 ? Dot<5>::kRemoved
+                                 : 0;
+  const bool starts_in_halves = Dot<5>::kStartsInHalves && centre != 0;
+  std::array<RunValues<std::int32_t>, kParts> halves;
   std::array<RunValues<float>, kParts> sums;
   std::array<RunValues<std::int32_t>, kParts> offsets;
   for (Count part = 0; part < kParts; ++part) {
@@ -79,14 +102,19 @@ HWY_INLINE void quantize_runs(const BlockFormat& format, const float* x, Count c
                                                  inverses[run], &runs[run * stride].codes[first])
                                 : hn::Zero(kFloats);
     }
-    const Floats total = reduce_each(totals, [](Floats a, Floats b) { return hn::Add(a, b); });
+    const Floats low = starts_in_halves ? sums_of_low_halves(totals) : hn::Zero(kFloats);
+    const Floats total = sum_each(totals);
     scales = hn::Add(scales, hn::Sub(total, total));  // NaN, if the sum is
     const Floats sum = hn::Mul(scales, total);
     store(format.sub_values > 0 ? hn::Neg(sum) : sum, sums[part].data());
-    const Ints lacking = hn::Sub(
-        hn::BitCast(kInts, hn::MulAdd(total, splat(static_cast<float>(removed)), splat(kRounder))),
-        hn::BitCast(kInts, splat(kRounder)));
+    // What the dot product lacks of each weight's code.
+    const Ints lacking = whole_product(total, centre - format.zero_point);
     hn::StoreU(hn::Add(lacking, hn::Set(kInts, kCarrierBits)), kInts, offsets[part].data());
+    if (starts_in_halves) {
+      hn::StoreU(hn::OrAnd(hn::ShiftLeft<16>(whole_product(hn::Sub(total, low), -centre)),
+                           whole_product(low, -centre), hn::Set(kInts, 0xFFFF)),
+                 kInts, halves[part].data());
+    }
   }
   RunValues<float> own_scales;
   store(scales, own_scales.data());
@@ -96,8 +124,9 @@ HWY_INLINE void quantize_runs(const BlockFormat& format, const float* x, Count c
     run.bias = -kCarrier * own_scales[index];
     for (Count part = 0; part < kParts; ++part) {
       run.sums[part] = sums[part][index];
-      run.offsets[part] = offsets[part][index];
+      run.offsets[part] = (starts_in_halves ? halves : offsets)[part][index];
     }
+    if (kParts == 1) run.offsets[1] = offsets[0][index];
   }
 }
 

@@ -21,9 +21,12 @@ struct QuantizedGemv {
   template <std::size_t kRows, std::size_t kWidth, class RunOf>
   static HWY_INLINE void add_one_part(const RunOf& run_of, Count part, const ActivationRun* x,
                                       Tile<Floats, kRows, kWidth>& sums) {
+    typename Run::SubFields fields;
+    run_of(0).unpack_sub_fields(part, fields);
     Tile<typename Sum::Sums, kRows, kWidth> dots;
-    const auto offset_of = [&](Count r) { return offset_in<Sum, kFormat.has_minimum>(x[r], part); };
-    for_each_cell<kRows, kWidth>([&](Count r, Count v) { dots[r][v] = Sum::start(offset_of(r)); });
+    using Offset = Offsets<Sum, kFormat.has_minimum, Run::kParts>;
+    for_each_cell<kRows, kWidth>(
+        [&](Count r, Count v) { dots[r][v] = Sum::start(Offset::start(x[r], part)); });
     ROOFTREE_UNROLL
     for (Count i = 0; i < kPartSteps; ++i) {
       const Count step = part * kPartSteps + i;
@@ -36,10 +39,11 @@ struct QuantizedGemv {
     }
     ROOFTREE_UNROLL
     for (std::size_t v = 0; v < kWidth; ++v) {
-      const Floats scale = run_of(v).scale(part);
-      const Floats minimum = run_of(v).minimum(part);
+      const Floats scale = run_of(v).scale(fields);
+      const Floats minimum = run_of(v).minimum(fields);
       for_each_cell<kRows, 1>([&](Count r, Count /*only*/) {
-        const Floats dot = RunScale(x[r]).times(Sum::finish(dots[r][v], offset_of(r)));
+        const Floats dot =
+            RunScale(x[r]).times(Sum::finish(dots[r][v], Offset::finish(x[r], part)));
         sums[r][v] = hn::MulAdd(dot, scale, sums[r][v]);
         if (kFormat.has_minimum)
           sums[r][v] = hn::MulAdd(minimum, splat(x[r].sums[part]), sums[r][v]);

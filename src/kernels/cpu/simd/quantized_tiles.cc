@@ -104,18 +104,24 @@ struct Unpacked {
                      Lookahead& lookahead, Run* to) {
     const BlockFormat format = args.format;
     Lookahead ahead = lookahead;
-    for (Count v = 0; v < Strip{args, col}.vectors(); ++v) {
-      const std::byte* panel = args.weights + (col + v * kLanes) / kPanelRows * args.panel_bytes;
-      for (Count run = 0; run < runs; ++run) {
-        const PanelRun<kFormat> from(format, panel, first + run, v * kLanes % kPanelRows);
+    const Count vectors = Strip{args, col}.vectors();
+    for (Count run = 0; run < runs; ++run) {
+      std::array<typename PanelRun<kFormat>::SubFields, kParts> fields;
+      _Pragma("GCC unroll 1") for (Count v = 0; v < vectors; ++v) {
+        const std::byte* panel = args.weights + (col + v * kLanes) / kPanelRows * args.panel_bytes;
+        const Count lane = v * kLanes % kPanelRows;
+        const PanelRun<kFormat> from(format, panel, first + run, lane);
         if (v % (kStripVectors / kUnpackingTiles) == 0) ahead.advance();
+        for (Count part = 0; lane == 0 && part < kParts; ++part)
+          from.unpack_sub_fields(part, fields[part]);
         // All are read first, since the stores may alias them.
         std::array<Words, kRunSteps> codes;
         Tile<Floats, kParts, kFactors> factors;
         for_each_cell<kRunSteps, 1>(
             [&](Count step, Count /*only*/) { codes[step] = from.codes(step); });
         for_each_cell<kParts, kFactors>([&](Count part, Count second) {
-          factors[part][second] = second == 0 ? from.scale(part) : from.minimum(part);
+          factors[part][second] =
+              second == 0 ? from.scale(fields[part]) : from.minimum(fields[part]);
         });
         for_each_cell<kRunSteps, 1>([&](Count step, Count /*only*/) {
           to[run].codes[step][v] = Sum::prepare(codes[step]);
@@ -134,8 +140,9 @@ struct Unpacked {
   static HWY_INLINE void add_one_part(const Run& run, Count part, Count first,
                                       const ActivationRun* x, const SumOf& sum_of) {
     Tile<typename Sum::Sums, kRows, kWidth> dots;
-    const auto offset_of = [&](Count r) { return offset_in<Sum, kHasMinimum>(x[r], part); };
-    for_each_cell<kRows, kWidth>([&](Count r, Count v) { dots[r][v] = Sum::start(offset_of(r)); });
+    using Offset = Offsets<Sum, kHasMinimum, kParts>;
+    for_each_cell<kRows, kWidth>(
+        [&](Count r, Count v) { dots[r][v] = Sum::start(Offset::start(x[r], part)); });
     ROOFTREE_UNROLL
     for (Count i = 0; i < kPartSteps; ++i) {
       const Count step = part * kPartSteps + i;
@@ -158,8 +165,8 @@ struct Unpacked {
     for_each_cell<kRows, 1>([&](Count r, Count /*only*/) {
       const RunScale scale(x[r]);
       for_each_cell<1, kWidth>([&](Count /*only*/, Count v) {
-        Floats sum =
-            hn::MulAdd(scale.times(Sum::finish(dots[r][v], offset_of(r))), scales[v], sum_of(r, v));
+        Floats sum = hn::MulAdd(scale.times(Sum::finish(dots[r][v], Offset::finish(x[r], part))),
+                                scales[v], sum_of(r, v));
         if (kHasMinimum && !kHolds) sum = hn::MulAdd(minimums[v], splat(x[r].sums[part]), sum);
         sum_of(r, v) = pinned(sum);
       });
@@ -197,8 +204,11 @@ struct Unpacked {
       prefetch<kRows * sizeof(ActivationRun), Into::kL1>(
           reinterpret_cast<const std::byte*>(x + ahead.group_stride));
       ROOFTREE_UNROLL
-      for (Count part = 0; part < kParts; ++part)
+      for (Count part = 0; part < kParts; ++part) {
+        // Otherwise GCC carries the float sums from part to part in registers, which then spill.
+        if (!kHolds && kParts > 1) asm volatile("" : "+r"(sums));
         add_one_part<kRows, kWidth>(*run, part, first, x, sum_of);
+      }
     }
     if (kHolds) {
       for_each_cell<kRows, kWidth>(

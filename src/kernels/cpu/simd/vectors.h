@@ -102,9 +102,10 @@ HWY_INLINE void store_first(Floats values, float* to, Count count) {
 }
 
 template <ElementType kType>
-inline constexpr Count kElementBytes = kType == ElementType::kF32    ? 4
-                                       : kType == ElementType::kQ8_0 ? 1
-                                                                     : 2;
+inline constexpr Count kElementBytes =
+    kType == ElementType::kF32                                  ? 4
+    : kType == ElementType::kF16 || kType == ElementType::kBf16 ? 2
+                                                                : 1;
 
 template <ElementType kType>
 HWY_INLINE Floats load_as(const std::byte* from) {
