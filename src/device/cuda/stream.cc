@@ -17,6 +17,8 @@ struct Slots {
   CUdeviceptr start_time;
 };
 
+Dispatch marking_dispatch() { return {&gpu::clock_program(), "mark_time", 1, 32}; }
+
 }  // namespace
 
 Stream::Stream(Count architecture, int driver_version)
@@ -63,8 +65,7 @@ void Stream::yield_to_other_work() {
 
 void Stream::take_waiting_mark() {
   constexpr std::uint32_t kUnused = 0;
-  if (is_mark_waiting_)
-    launch({&gpu::clock_program(), "mark_time", 1, 32}, {}, std::as_bytes(std::span(&kUnused, 1)));
+  if (is_mark_waiting_) launch(marking_dispatch(), {}, std::as_bytes(std::span(&kUnused, 1)));
 }
 
 void Stream::mark() {
@@ -97,8 +98,9 @@ std::vector<double> Stream::take_intervals() {
   return seconds;
 }
 
-// The relaxed mode lets the work load a kernel, or allocate room for its marks.
+// The relaxed mode lets the work allocate room for its marks. Its own kernels have been loaded.
 Device::Replay Stream::record(const std::function<void()>& work) {
+  function_of(marking_dispatch());
   yield_to_other_work();
   cu_.check(cu_.cuStreamBeginCapture(handle_, CU_STREAM_CAPTURE_MODE_RELAXED),
             "cuStreamBeginCapture");

@@ -42,10 +42,8 @@ class RowTile {
       normalize();
     }
     ahead_ = block_.next_values;
-    const Count padded_end =
-        (args_.dims.end + cpu::kValuePadding - 1) / cpu::kValuePadding * cpu::kValuePadding;
     Count dim = args_.dims.begin;
-    for (; dim + kVectors * kLanes <= padded_end; dim += kVectors * kLanes)
+    for (; dim + kVectors * kLanes <= args_.dims.end; dim += kVectors * kLanes)
       accumulate<kVectors>(dim, seen);
     for (; dim < args_.dims.end; dim += kLanes) accumulate<1>(dim, seen);
   }
@@ -70,6 +68,18 @@ class RowTile {
   HWY_INLINE void multiply_add(const StoredOf& stored_of, const std::byte* ahead,
                                const Factor& factor, Tile<Floats, kRows, kWidth>& sums) const {
     prefetch<code_bytes<kType>(kWidth * kLanes)>(ahead);
+    // The shorter side is held in registers: 3 x 4 sums leave only four of AVX2's sixteen.
+    if constexpr (kRows < kWidth) {
+      std::array<Floats, kRows> factors;
+      for_each_cell<kRows, 1>([&](Count r, Count /*only*/) { factors[r] = splat(factor(r)); });
+      for_each_cell<1, kWidth>([&](Count /*only*/, Count v) {
+        const Floats stored = pinned(stored_of(v));
+        for_each_cell<kRows, 1>([&](Count r, Count /*only*/) {
+          sums[r][v] = pinned(hn::MulAdd(stored, factors[r], sums[r][v]));
+        });
+      });
+      return;
+    }
     std::array<Floats, kWidth> stored;
     ROOFTREE_UNROLL
     for (Count v = 0; v < kWidth; ++v) stored[v] = stored_of(v);
@@ -206,7 +216,8 @@ class RowTile {
 
   template <Count kWidth>
   HWY_INLINE void accumulate(Count first_dim, Range seen) {
-    const Count dims = args_.dims.end - first_dim;
+    // Only a single vector may be partial. Code for that would keep a wider tile out of registers.
+    const Count dims = kWidth > 1 ? kWidth * kLanes : args_.dims.end - first_dim;
     Tile<Floats, kRows, kWidth> sums;
     ROOFTREE_UNROLL
     for (Count r = 0; r < kRows; ++r) {
@@ -225,8 +236,10 @@ class RowTile {
     for (Count key = seen.begin; key < seen.end; ++key, values += pitch, ahead += step) {
       const auto stored_of = [&](Count v) {
         const Count dim = first_dim + v * kLanes;
-        return load_stored(values + code_offset<kType>(dim), dim,
-                           [&] { return splat_f16(values + scales_at + 2 * (dim >> 5)); });
+        return load_stored(kType == ElementType::kQ4_0
+                               ? values + code_offset<kType>(dim)
+                               : values + first_dim * kBytes + v * kLanes * kBytes,
+                           dim, [&] { return splat_f16(values + scales_at + 2 * (dim >> 5)); });
       };
       multiply_add<kWidth>(
           stored_of, ahead, [&](Count r) { return weights_[r][key]; }, sums);
