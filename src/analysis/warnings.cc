@@ -89,7 +89,8 @@ void warn_about_run(const Assessment& assessment, std::vector<Warning>& warnings
   }
   const double overhead =
       assessment.timer_overhead_seconds.value_or(0) / assessment.total.seconds.value_or(1);
-  if (profile.is_foreign() && overhead > kNoisySpread) {
+  // On CUDA, operators that are timed give up their overlap.
+  if ((profile.is_foreign() || profile.isa == "cuda") && overhead > kNoisySpread) {
     warnings.push_back(
         {"timer_overhead",
          fmt::format("Timing each operator made the step {:.0f}% longer. The operator times "

@@ -44,12 +44,12 @@ Count resident_blocks(const Dispatch& dispatch, Count by_registers, const GpuLim
          (limits.is_cuda() ? std::clamp<Count>(by_memory, 1, by_registers) : by_registers);
 }
 
-// As many as fill the device in one wave. The length and the queries have no say, because the
-// partitions decide the order of the sums.
-Count filling_partitions(const Attention& op, Count block_rows, Count resident) {
+// As many as fill the device in one wave. The partitions decide the order of the sums, so the
+// length has no say, and neither have up to kMostGemvRows queries.
+Count filling_partitions(const Attention& op, const RowSplit& split, Count resident) {
   constexpr Count kMost = 256;
-  return std::clamp<Count>(resident / product(slabs_of(op), ceil_div(op.group(), block_rows)), 1,
-                           kMost);
+  const Count tasks = op.queries > kMostGemvRows ? split.tasks : ceil_div(op.group(), split.rows);
+  return std::clamp<Count>(resident / product(slabs_of(op), tasks), 1, kMost);
 }
 
 std::optional<Refusal> refuse(const Attention& op, const Tuning& tuning) {
@@ -129,6 +129,15 @@ std::optional<Attend> mma_attend(const Attention& op, Phase phase, const GpuLimi
 Attend best_attend(const Attention& op, Phase phase, const GpuLimits& limits,
                    const Tuning& tuning) {
   return mma_attend(op, phase, limits, tuning).value_or(portable_attend(op, phase, limits, tuning));
+}
+
+// Whether a long context would go to a few thread blocks of the prefill kernel, as at the short end
+// of a prompt.
+bool leaves_units_idle(const Attention& op, const GpuLimits& limits, const Tuning& tuning) {
+  constexpr Count kFewestTokens = 1024;
+  const Count blocks =
+      product(slabs_of(op), best_attend(op, Phase::kPrefill, limits, tuning).split.tasks);
+  return live_tokens(op) >= kFewestTokens && 2 * blocks <= limits.units;
 }
 
 // Adds the dispatch, and its tile as the last setting.
@@ -219,13 +228,14 @@ PlanResult plan_split_kv(const Op& any, const DeviceDescription& device, const T
   const auto& op = std::get<Attention>(any);
   const GpuLimits& limits = *device.gpu;
   if (auto refusal = refuse(op, tuning)) return *refusal;
-  if (op.queries > kMostGemvRows)
+  if (op.queries > kMostGemvRows && !leaves_units_idle(op, limits, tuning))
     return Refusal{
-        fmt::format("split_kv takes up to {} queries, not {}", kMostGemvRows, op.queries)};
+        fmt::format("split_kv takes up to {} queries, or a few more over a long context, not {}",
+                    kMostGemvRows, op.queries)};
   const Attend attend = best_attend(op, Phase::kDecode, limits, tuning);
   const RowSplit& split = attend.split;
   const Count partitions =
-      tuned(tuning, "partitions", filling_partitions(op, split.rows, attend.resident));
+      tuned(tuning, "partitions", filling_partitions(op, split, attend.resident));
   Plan plan = split_kv_plan(op, partitions);
   plan.enqueue = enqueue_split_kv;
   add_attend(op, attend, partitions, plan);
@@ -261,8 +271,8 @@ PlanResult plan_staged(const Op& any, const DeviceDescription& device, const Tun
   if (asked % 4 != 0) return Refusal{fmt::format("value_tile={} is not a multiple of 4", asked)};
   const Count tile = std::min(asked, round_up(op.value_dim, kRun));
   const Count partitions = tuned(tuning, "partitions", 16);
-  const Count score_partitions =
-      filling_partitions(op, kManyHeads, kScoreBlocksPerUnit * limits.units);
+  const Count score_partitions = filling_partitions(op, RowSplit(op, op.group(), kManyHeads),
+                                                    kScoreBlocksPerUnit * limits.units);
   const RowSplit split(op, op.group(), kManyHeads);
   const Count tasks = product(slabs_of(op), split.tasks);
   Plan plan = staged_plan(op, partitions, tile);

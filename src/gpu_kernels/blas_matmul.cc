@@ -112,8 +112,8 @@ PlanResult plan_cublas(const Op& any, const DeviceDescription& device, const Tun
   if (auto refusal = refuse_types(any)) return *refusal;
   if (op.x_type.value_or(op.dtype) != op.dtype || (converts_x(op) && op.dtype != ElementType::kF32))
     return Refusal{"cublas takes activations of the weights' type, or of f32"};
-  if (!is_float(op.weights) && operand_type(op) == ElementType::kBf16 && architecture < 80)
-    return Refusal{"cublas dequantizes these weights to bf16, which needs sm_80"};
+  if (operand_type(op) == ElementType::kBf16 && architecture < 80)
+    return Refusal{"cublas would multiply in bf16, which needs sm_80"};
 
   const Count parts = parts_of(op);
   const std::vector<Operand> operands = op.operands();

@@ -136,6 +136,8 @@ Profile run_profile(PlannedStep planned, Device& device, const InstructionSet& s
   device.reset_peak();
   Step step(std::move(planned), buffers, *set.kernels);
   if (options.verifies) verify_rows(step, row_of_call, profile, progress);
+  if (options.verifies && description.gpu && description.gpu->is_cuda() && row_of_call.size() > 1)
+    require_same_in_replay(step);
   if (row_of_call.size() == 1 && !step.plan(0).plugin)
     profile.rows.front().scratch->allocator_peak_bytes = device.peak() - operand_bytes;
 

@@ -60,7 +60,7 @@ void add_cases_like(const Op& op, std::set<std::string>& specs) {
           fmt::format("attention tokens=70 queries={} q_heads={} kv_heads=1 head_dim=64 kv={}",
                       queries, std::get<Attention>(op).group(), stored));
   } else if (arithmetic_of(op).is_matmul && !std::holds_alternative<MaskedAttention>(op)) {
-    for (const int m : {1, 3, 13})
+    for (const int m : {1, 3, 13, 130})
       specs.insert(fmt::format("matmul m={} n=35 k=256 weights={}", m, stored));
   } else {
     static const std::vector<std::string> kCases = small_cases();
@@ -71,12 +71,12 @@ void add_cases_like(const Op& op, std::set<std::string>& specs) {
 }
 
 // A small case that the same tensor-core kernel takes.
-Op shrunk(Op op) {
+Op shrunk(Op op, const Plan& plan) {
   constexpr Count kManyRows = kMostGemvRows + 1;
   if (auto* attention = std::get_if<Attention>(&op)) {
     attention->q_heads = attention->group();
     attention->kv_heads = attention->batch = 1;
-    attention->queries = std::min(attention->queries, kManyRows);
+    attention->queries = plan.kernel == "split_kv" ? 1 : kManyRows;
     attention->tokens = 150;
   } else if (const auto* matmul = std::get_if<Matmul>(&op)) {
     return Matmul{
@@ -126,7 +126,7 @@ void check_mma_kernels(const Workload& workload, Device& device) {
     const auto* plan = std::get_if<Plan>(&result);
     if (plan != nullptr &&
         std::ranges::count(plan->dispatches, &gpu::mma_program(), &Dispatch::program) > 0)
-      specs.insert(spec_of(shrunk(call.op)));
+      specs.insert(spec_of(shrunk(call.op, *plan)));
   }
   if (const auto spec =
           first_wrong({specs.begin(), specs.end()}, *instruction_sets().back().kernels, device)) {
@@ -142,6 +142,7 @@ void require_correct(const std::vector<Workload>& workloads, GpuDevice& device) 
     check_mma_kernels(workload, device);
     for (const Call& call : workload.calls) add_cases_like(call.op, specs);
   }
+  for (const std::string& spec : specs) check_mma_kernels(workload_of(parse_op(spec)), device);
   if (const auto spec =
           first_wrong({specs.begin(), specs.end()}, *instruction_sets().back().kernels, device))
     throw CheckError(

@@ -140,4 +140,27 @@ CallCheck verify_call(const Step& step, std::size_t call, Count budget,
   return check;
 }
 
+void require_same_in_replay(const Step& step) {
+  Device& device = step.device();
+  const Call& last = step.calls().back();
+  const std::vector<Operand> operands = operands_of(last.op);
+  const auto result =
+      std::ranges::find(operands, Access::kWrite, &Operand::access) - operands.begin();
+  const std::span<std::byte> memory = step.buffers().memory_of(last.bindings[result].buffer);
+  std::vector<std::byte> in_turn(memory.size());
+  std::vector<std::byte> replayed(memory.size());
+  for (std::size_t call = 0; call < step.calls().size(); ++call) {
+    step.run_call(call);
+    device.read(memory.data(), std::span(in_turn).first(1));  // waits for the call
+  }
+  device.read(memory.data(), in_turn);
+  device.write(replayed, memory.data());
+  device.record([&] { step.run(); })();
+  device.read(memory.data(), replayed);
+  if (replayed != in_turn)
+    throw CheckError(
+        "the step gives another result when it is replayed than when its operators run one at a "
+        "time");
+}
+
 }  // namespace rooftree

@@ -28,4 +28,8 @@ struct ResultSweep {
 ResultSweep sweep_results(const Step& step, Count budget, std::uint32_t seed,
                           const std::function<void()>& show_life);
 
+// A GPU's timed replays let operators overlap, which verify_call() does not. Throws CheckError
+// unless a replay ends in the same bits as the calls give one at a time.
+void require_same_in_replay(const Step& step);
+
 }  // namespace rooftree

@@ -176,6 +176,27 @@ def test_a_failed_call_is_named_and_nothing_stays_held(tmp_path, call, code, mes
     assert (tmp_path / "log").read_text().splitlines()[-1] == "held 0"
 
 
+def test_a_replay_that_differs_from_the_verified_step_is_refused(tmp_path):
+    step = ["profile", write_folder(tmp_path, *tiny_model()), *CUDA, "--context=4", *QUICK]
+    assert "when it is replayed" in refusal(*step, code=1, env=on_double(lost_node=3))
+
+
+def test_a_long_prompt_is_generated_from_without_faulty_tensor_cores(tmp_path):
+    prompt = ",".join(map(str, seeded_prompt(130)))
+    command = ["generate", write_folder(tmp_path, *tiny_model()), "--tokens", prompt, "-n", 1]
+    options = ["--weights=q4_0", "--kv=f32", *CUDA]
+    assert "mma_fallback" in warning_codes(
+        document(*command, *options, env=on_double(faulty_mma=1))
+    )
+
+
+def test_the_short_end_of_a_long_prompt_fills_the_card():
+    for queries in (8, 9, 40, 512):
+        spec = f"attention tokens=32k queries={queries} q_heads=32 kv_heads=8 head_dim=128"
+        (row,) = document("plan", spec, "--machine=h100-sxm")["rows"]
+        assert row["launches"][0]["groups"] >= 132
+
+
 def rates(roofs):
     return {roof["type"]: roof["flops_per_second"] for roof in roofs["compute"]}
 

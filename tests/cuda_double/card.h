@@ -10,6 +10,7 @@
 //   CUDA_DOUBLE_LOG=FILE       a line for each launch, product and graph replay, and what was held
 //   at the end CUDA_DOUBLE_DRY=1          launches and products are checked, and not computed
 //   CUDA_DOUBLE_FAULTY_MMA=1   the tensor cores leave out some products
+//   CUDA_DOUBLE_LOST_NODE=N    graphs leave out that launch, as if a later one had overtaken it
 //   CUDA_DOUBLE_ARCHITECTURE, CUDA_DOUBLE_VERSION, CUDA_DOUBLE_DEVICES
 // By its clock every launch and product takes 2.5 ms.
 namespace cuda_double {

@@ -370,7 +370,9 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
   ENTER(!is_capturing(), CUDA_ERROR_UNKNOWN);
   const Graph& graph = *reinterpret_cast<Graph*>(executable);
   log_line("graph " + std::to_string(graph.size()));
-  for (const std::function<void()>& node : graph) enqueue(stream, node);
+  for (int node = 0; node < std::ssize(graph); ++node) {
+    if (node != setting("CUDA_DOUBLE_LOST_NODE", -1)) enqueue(stream, graph[node]);
+  }
   return CUDA_SUCCESS;
 }
 

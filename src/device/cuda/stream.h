@@ -11,7 +11,7 @@ namespace rooftree::cuda {
 // stream keep their place among them.
 //
 // A time mark is taken by the kernel that follows it, from the card's own timer. Unlike an event,
-// that puts nothing between two kernels, so operator times add up to the step's.
+// that puts nothing between two kernels.
 class Stream {
  public:
   Stream(Count architecture, int driver_version);

@@ -157,18 +157,31 @@ struct MmaAttention {
     }
   }
 
+  // The tensor cores truncate their sums, which over many tiles adds up to a bias. So in prefill
+  // each tile's sums start from zero, and are added with rounding. The widest heads lack the
+  // registers.
   FUNCTION void add_values(u8* values, float (&weights)[kTokens / 8][4], State& state) {
-    UNROLL for (u32 step = 0; step < kTokens / 16; ++step) {
-      Words parts[kParts];
-      UNROLL for (u32 i = 0; i < 4 * kParts; ++i) parts[i / 4].at[i % 4] =
-          take_part(kType, weights[2 * step + i % 4 / 2] + i % 2 * 2);
+    constexpr bool kRounds = !kMerges && kDims < 256;
+    constexpr u32 kSteps = kRounds ? kTokens / 16 : 1;  // of 16 tokens, that are summed together
+    UNROLL for (u32 first = 0; first < kTokens / 16; first += kSteps) {
+      Words parts[kSteps][kParts];
+      UNROLL for (u32 step = 0; step < kSteps; ++step) {
+        UNROLL for (u32 i = 0; i < 4 * kParts; ++i) parts[step][i / 4].at[i % 4] =
+            take_part(kType, weights[2 * (first + step) + i % 4 / 2] + i % 2 * 2);
+      }
       UNROLL for (u32 i = 0; i < kDims / 16; ++i) {
-        const Words v = load_transposed(
-            piece_in(values, warp_token() + 16 * step + LANE % 16, 2 * i + LANE / 16));
-        UNROLL for (u32 part = 0; part < kParts; ++part) {
-          mma(kType, state.sums[2 * i], parts[part], v.at[0], v.at[1]);
-          mma(kType, state.sums[2 * i + 1], parts[part], v.at[2], v.at[3]);
+        float own[2][4] = {};
+        float(*sums)[4] = kRounds ? own : state.sums + 2 * i;
+        UNROLL for (u32 step = 0; step < kSteps; ++step) {
+          const Words v = load_transposed(
+              piece_in(values, warp_token() + 16 * (first + step) + LANE % 16, 2 * i + LANE / 16));
+          UNROLL for (u32 part = 0; part < kParts; ++part) {
+            mma(kType, sums[0], parts[step][part], v.at[0], v.at[1]);
+            mma(kType, sums[1], parts[step][part], v.at[2], v.at[3]);
+          }
         }
+        UNROLL for (u32 j = 0; kRounds && j < 8; ++j) state.sums[2 * i + j / 4][j % 4] +=
+            own[j / 4][j % 4];
       }
     }
   }

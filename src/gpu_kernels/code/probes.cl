@@ -19,6 +19,13 @@ KERNEL(probe_fill, ProbeArguments, kThreads, 1, fill_words(g, a))
 
 KERNEL(probe_launch, ProbeArguments, kThreads, 1, (void)g; (void)a)
 
+// The L2 roof must not count what L1 holds.
+#ifdef __CUDACC__
+#define READ(vector) __ldcg(vector)
+#else
+#define READ(vector) (*(vector))
+#endif
+
 // A thread block has kProbeLoads * kThreads vectors. Reads and updates have them in one stretch,
 // copies in two halves, and streams far apart.
 #define OWN_VECTORS(Vector) \
@@ -26,8 +33,8 @@ KERNEL(probe_launch, ProbeArguments, kThreads, 1, (void)g; (void)a)
 #define MEMORY_PROBES(name, Vector, merge, fold)                                                  \
   FUNCTION void read_##name(const Group* g, const ProbeArguments* a) {                            \
     GLOBAL const Vector* own = OWN_VECTORS(Vector);                                               \
-    Vector all = own[0];                                                                          \
-    UNROLL for (u32 i = 1; i < kProbeLoads; ++i) all = merge(all, own[i * kThreads]);             \
+    Vector all = READ(own);                                                                       \
+    UNROLL for (u32 i = 1; i < kProbeLoads; ++i) all = merge(all, READ(own + i * kThreads));      \
     if (fold(all) == a->seed) *(GLOBAL u32*)g->slot[1] = 1;                                       \
   }                                                                                               \
   FUNCTION void move_##name(const Group* g, const ProbeArguments* a, u32 count, u32 to) {         \
