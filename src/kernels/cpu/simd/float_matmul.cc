@@ -7,6 +7,7 @@ template <ElementType kType>
 struct FloatMatmul {
   using Activation = float;
   static constexpr Count kAccumulators = kRegisters * 3 / 4;
+  static constexpr Count kMostRowsInStreams = kMostStreamedRows;
   static constexpr Count kMostRows = 8;
   static constexpr Count kTileRows = kLanes == 16 ? 12 : 6;
   static constexpr Count kStepBytes = kPanelRows * kElementBytes<kType>;

@@ -4,8 +4,8 @@
 #include "kernels/cpu/simd/vectors.h"
 
 // How a matmul is cut into register tiles, for float and quantized weights alike. A `MatmulKernel`
-// offers kAccumulators, kMostRows of a GEMV, kTileRows if it takes groups, the Activation type,
-// kSliceDepth (the values of k in about 512 bytes of a panel), and
+// offers kAccumulators, kMostRows of a GEMV and kMostRowsInStreams, kTileRows if it takes groups,
+// the Activation type, kSliceDepth (the values of k in about 512 bytes of a panel), and
 //   template <bool kGrouped>
 //   static void add(format, panel, lane, x, x_stride, first_k, depth, prefetch_bytes, Tile& sums)
 namespace rooftree::ROOFTREE_ISA {
@@ -109,7 +109,7 @@ template <class MatmulKernel>
 void multiply_as_gemv(const MatmulArgs& args) {
   with_constant<1, 2, 3, 4, 5, 6, 7, 8>(args.rows, [&](auto rows) {
     constexpr Count kRows = decltype(rows)::value;
-    if constexpr (kRows <= least(kMostStreamedRows, MatmulKernel::kMostRows)) {
+    if constexpr (kRows <= MatmulKernel::kMostRowsInStreams) {
       if (args.streams > 1) {
         // A stream's panels are neighbours in memory, so it runs on from one round into the next.
         const Count rounds = (args.cols - 1) / (kPanelRows * args.streams) + 1;

@@ -15,7 +15,11 @@ struct QuantizedGemv {
   // Each cell of a tile holds a float sum, and one or two integer sums.
   static constexpr Count kAccumulators =
       std::is_same_v<typename Sum::Sums, Ints> ? kRegisters / 2 : kRegisters / 4;
-  static constexpr Count kMostRows = kMostQuantizedStreamedRows;
+  // For so many rows, unpacking in registers beats unpacking into L1. With AVX2's narrow vectors
+  // that takes more stores, except where the codes are bytes already.
+  static constexpr Count kMostRows =
+      kRegisters == 16 && kFormat.bits < 8 ? 4 : kMostQuantizedStreamedRows;
+  static constexpr Count kMostRowsInStreams = kMostQuantizedStreamedRows;
   static constexpr Count kSliceDepth = kRunValues;
 
   template <std::size_t kRows, std::size_t kWidth, class RunOf>
@@ -77,10 +81,12 @@ struct QuantizedGemv {
 void multiply_quantized_rows(const MatmulArgs& args) {
   // Emulated dot products dominate, so there a second kernel would add little but compile time.
 #if !defined(ROOFTREE_PORTABLE)
-  if (args.rows <= kMostQuantizedStreamedRows) {
-    return with_format(
-        args, [&]<BlockFormat kFormat> { multiply_as_gemv<QuantizedGemv<kFormat>>(args); });
-  }
+  bool is_done = false;
+  with_format(args, [&]<BlockFormat kFormat> {
+    is_done = args.rows <= QuantizedGemv<kFormat>::kMostRows;
+    if (is_done) multiply_as_gemv<QuantizedGemv<kFormat>>(args);
+  });
+  if (is_done) return;
 #endif
   multiply_unpacking(args, false);
 }
