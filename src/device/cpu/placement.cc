@@ -29,6 +29,15 @@ std::vector<CacheLevel> caches_used_by(const std::vector<LogicalCpu>& cpus) {
   return levels;
 }
 
+// Measured on Zen 5. Zen 3, which has no AVX-512, gains from several, as Skylake and Ice Lake do.
+bool prefers_one_stream([[maybe_unused]] const Topology& topology) {
+#if defined(__x86_64__)
+  return topology.name.find("AMD") != std::string::npos && __builtin_cpu_supports("avx512f");
+#else
+  return false;
+#endif
+}
+
 }  // namespace
 
 Placement place_threads(const Topology& topology, std::optional<double> quota, int threads) {
@@ -58,8 +67,7 @@ Placement place_threads(const Topology& topology, std::optional<double> quota, i
                            .threads = threads,
                            .machine_cores = topology.machine_cores,
                            .caches = caches_used_by(order),
-                           // Measured on Zen 5; Skylake and Ice Lake gain from several.
-                           .prefers_one_stream = topology.name.find("AMD") != std::string::npos};
+                           .prefers_one_stream = prefers_one_stream(topology)};
 
   if (threads > logical) {
     placement.warnings.push_back(
