@@ -28,6 +28,14 @@ struct GpuLimits {
   bool has_mma() const { return is_cuda() && architecture >= 80 && !avoids_mma; }
 };
 
+// The weights that a core reads faster from one place than from several in turn.
+enum class OneStream { kNever, kWithSubScales, kAlways };
+
+// Measured on Zen 5 and Zen 3. Skylake and Ice Lake gain from several.
+inline OneStream one_stream_of(bool is_amd, bool has_avx512) {
+  return !is_amd ? OneStream::kNever : has_avx512 ? OneStream::kAlways : OneStream::kWithSubScales;
+}
+
 // All that a planner may know about where a kernel will run.
 struct DeviceDescription {
   std::string kind = "cpu";
@@ -37,8 +45,7 @@ struct DeviceDescription {
   // change a result's bits may depend on this, never on `threads`.
   int machine_cores = 1;
   std::vector<CacheLevel> caches;  // nearest first
-  // A core reads memory faster from one place than from many in turn.
-  bool prefers_one_stream = false;
+  OneStream one_stream = OneStream::kNever;
   std::optional<GpuLimits> gpu = {};
 
   // Bytes that all levels hold together; caches may be exclusive.

@@ -38,9 +38,9 @@ TEST(Placement, OneThreadPerCoreWithinTheQuota) {
 TEST(Placement, AmdCoresPreferOneStream) {
   Topology topology{"AMD Ryzen 9 9950X 16-Core Processor", 1, {}};
   add_cores(topology, 1, 1, 0);
-  EXPECT_TRUE(place_threads(topology, std::nullopt, 0).description.prefers_one_stream);
+  EXPECT_NE(place_threads(topology, std::nullopt, 0).description.one_stream, OneStream::kNever);
   topology.name = "Intel(R) Xeon(R) Processor @ 2.60GHz";
-  EXPECT_FALSE(place_threads(topology, std::nullopt, 0).description.prefers_one_stream);
+  EXPECT_EQ(place_threads(topology, std::nullopt, 0).description.one_stream, OneStream::kNever);
 }
 
 TEST(Placement, FastCoresThenSlowCoresThenSiblings) {

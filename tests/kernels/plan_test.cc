@@ -82,7 +82,10 @@ TEST(Plan, StreamsFollowTheProcessorUnlessTuned) {
   EXPECT_EQ(plan_of("matmul m=4 n=512 k=64", {}, device).settings[0].value, 4);
   EXPECT_EQ(plan_of("matmul m=4 n=512 k=64 weights=q4_0", {}, device).settings[0].value, 1);
   EXPECT_EQ(plan_of("matmul m=5 n=512 k=64", {}, device).settings[0].value, 1);
-  device.prefers_one_stream = true;
+  device.one_stream = one_stream_of(true, false);
+  EXPECT_EQ(plan_of("matmul m=1 n=512 k=256 weights=q8_0", {}, device).settings[0].value, 4);
+  EXPECT_EQ(plan_of("matmul m=1 n=512 k=256 weights=q6_K", {}, device).settings[0].value, 1);
+  device.one_stream = one_stream_of(true, true);
   EXPECT_EQ(plan_of("matmul m=4 n=512 k=64", {}, device).settings[0].value, 1);
   EXPECT_EQ(plan_of("matmul m=4 n=512 k=64", {"", {{"streams", 3}}}, device).settings[0].value, 3);
 }

@@ -29,10 +29,9 @@ std::vector<CacheLevel> caches_used_by(const std::vector<LogicalCpu>& cpus) {
   return levels;
 }
 
-// Measured on Zen 5. Zen 3, which has no AVX-512, gains from several, as Skylake and Ice Lake do.
-bool prefers_one_stream([[maybe_unused]] const Topology& topology) {
+bool has_avx512() {
 #if defined(__x86_64__)
-  return topology.name.find("AMD") != std::string::npos && __builtin_cpu_supports("avx512f");
+  return __builtin_cpu_supports("avx512f");
 #else
   return false;
 #endif
@@ -63,11 +62,12 @@ Placement place_threads(const Topology& topology, std::optional<double> quota, i
   }
   if (threads > cores && threads != logical) placement.uniform = false;
   order.resize(std::min(threads, logical));
-  placement.description = {.name = topology.name,
-                           .threads = threads,
-                           .machine_cores = topology.machine_cores,
-                           .caches = caches_used_by(order),
-                           .prefers_one_stream = prefers_one_stream(topology)};
+  placement.description = {
+      .name = topology.name,
+      .threads = threads,
+      .machine_cores = topology.machine_cores,
+      .caches = caches_used_by(order),
+      .one_stream = one_stream_of(topology.name.find("AMD") != std::string::npos, has_avx512())};
 
   if (threads > logical) {
     placement.warnings.push_back(

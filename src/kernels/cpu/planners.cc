@@ -28,8 +28,10 @@ Count streams_for(ElementType weights, Count rows, const DeviceDescription& devi
                   const Tuning& tuning) {
   constexpr Count kUsualStreams = 4;
   if (rows > (is_quantized(weights) ? kMostQuantizedStreamedRows : kMostStreamedRows)) return 1;
-  return std::min(kMostStreams,
-                  tuned(tuning, "streams", device.prefers_one_stream ? 1 : kUsualStreams));
+  const bool prefers_one =
+      device.one_stream == OneStream::kAlways ||
+      (device.one_stream == OneStream::kWithSubScales && block_format(weights).sub_values > 0);
+  return std::min(kMostStreams, tuned(tuning, "streams", prefers_one ? 1 : kUsualStreams));
 }
 
 }  // namespace rooftree::cpu
