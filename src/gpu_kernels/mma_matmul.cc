@@ -9,7 +9,7 @@ namespace rooftree::gpu {
 namespace {
 
 constexpr Count kWarps = kMmaThreads / 32;
-// With more, dequantizing for cuBLAS is faster on an H100.
+// With more, dequantizing for cuBLAS should be faster on an H100. That is an estimate, not timed.
 constexpr Count kMostRows = 128;
 
 template <class AnyMatmul>
