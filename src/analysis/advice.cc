@@ -133,14 +133,34 @@ std::optional<Advice> narrower_activations(const Assessment& assessment) {
           100 * seconds / *assessment.total.floor_seconds)};
 }
 
+std::optional<Advice> data_parallel_attention(const Profile& profile) {
+  const Count split = profile.layout ? profile.layout->tp : profile.devices;
+  const auto has_latent_cache = [](const Row& row) {
+    const auto* attention = std::get_if<Attention>(&row.op);
+    return (attention != nullptr && attention->latent) || row.name == "latent attention";
+  };
+  if (split == 1 || profile.offload || std::ranges::none_of(profile.rows, has_latent_cache))
+    return std::nullopt;
+  const Count devices = profile.layout ? profile.layout->stage_devices() : split;
+  return Advice{
+      "data_parallel_attention",
+      fmt::format("Tensor parallelism cannot split a latent KV cache, so each of {} devices holds "
+                  "and reads all of it. For large batches, engines give each device its own "
+                  "sequences. Count that with --dp {} --ep {} in place of {}.",
+                  split, devices, devices, profile.layout ? "--tp" : "--devices")};
+}
+
 std::vector<Advice> advice_on_counts(const Assessment& assessment) {
   std::vector<Advice> advice;
   if (assessment.limits->longest_context == 0) {
-    advice.push_back({"does_not_fit",
-                      "The model does not fit at any context length. Try smaller weights "
-                      "(--quant or --weights), more devices (--devices), or part of the model on "
-                      "the host (--fit)."});
+    advice.push_back(
+        {"does_not_fit",
+         "The model does not fit at any context length. Try smaller weights "
+         "(--quant or --weights), more devices (--tp or --layouts), or part of the model on "
+         "the host (--fit)."});
   }
+  if (auto copies = data_parallel_attention(assessment.profile))
+    advice.push_back(*std::move(copies));
   if (auto narrower = narrower_activations(assessment)) advice.push_back(*std::move(narrower));
   return advice;
 }

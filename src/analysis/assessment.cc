@@ -64,10 +64,17 @@ RowAssessment assess_row(const Row& row, const Profile& profile,
 void assess_rows(Assessment& assessment, bool uses_tf32) {
   assessment.rows.clear();
   assessment.total = {};
+  Totals communication;
+  Totals computation;
   for (const Row& row : assessment.profile.rows) {
     assessment.rows.push_back(assess_row(row, assessment.profile, assessment.roofline, uses_tf32));
     assessment.total.add(assessment.rows.back().totals);
+    (as_collective(row.op) != nullptr ? communication : computation)
+        .add(assessment.rows.back().totals);
   }
+  assessment.communication_floor_seconds = communication.floor_seconds;
+  assessment.computation_floor_seconds = computation.floor_seconds;
+  assessment.total.floor_seconds = std::max(communication.floor_seconds, computation.floor_seconds);
 }
 
 double urgency(const Totals& totals) {
@@ -149,6 +156,10 @@ std::optional<double> Assessment::token_rate(std::optional<double> seconds) cons
   return profile.step && seconds > 0 ? std::optional(tokens() / *seconds) : std::nullopt;
 }
 
+std::optional<double> Assessment::floor_without_overlap_seconds() const {
+  return plus(computation_floor_seconds, communication_floor_seconds);
+}
+
 bool Assessment::any_row_wrong() const {
   return std::any_of(profile.rows.begin(), profile.rows.end(),
                      [](const Row& row) { return row.verification && !row.verification->passed; });
@@ -179,9 +190,11 @@ std::optional<double> Assessment::implied_host_rate() const {
 }
 
 std::string Assessment::main_bound() const {
+  if (communication_floor_seconds > computation_floor_seconds) return "link";
   std::map<std::string, double> seconds;
   for (const RowAssessment& row : rows) {
-    if (row.floor) seconds[row.floor->bound] += *row.totals.floor_seconds;
+    if (row.floor && row.floor->bound != "link")
+      seconds[row.floor->bound] += *row.totals.floor_seconds;
   }
   const auto most =
       std::max_element(seconds.begin(), seconds.end(),

@@ -65,6 +65,10 @@ struct Assessment {
   std::vector<RowAssessment> rows;  // as profile.rows
   std::vector<Group> groups;        // most time to gain first
   Totals total;                     // its time is the step's wall time, if there is one
+  // The floor of the collectives, and that of the other rows. The two can overlap, so the step's
+  // floor is the larger one.
+  std::optional<double> communication_floor_seconds;
+  std::optional<double> computation_floor_seconds;
   std::optional<double> best_seconds;
   std::optional<double> spread;
   // Wall time less the rows' times. Negative where the rows' own timers cost more than that.
@@ -81,6 +85,7 @@ struct Assessment {
   std::optional<double> tokens_per_second() const { return token_rate(total.seconds); }
   // The highest possible rate: that of a step which takes exactly its floor.
   std::optional<double> floor_tokens_per_second() const { return token_rate(total.floor_seconds); }
+  std::optional<double> floor_without_overlap_seconds() const;
   bool any_row_wrong() const;
   // A timed row's, less its calls' even share of the timers' overhead.
   double seconds_without_timers(std::size_t row) const;

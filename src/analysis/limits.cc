@@ -40,10 +40,28 @@ std::optional<Count> longest_context(const Profile& profile, Count memory_bytes)
   }
   const auto too_long = first_where([&](Count context) {
     return fixed + per_token * static_cast<double>(context) +
-               static_cast<double>(step.batch) * bytes_at(profile.caches, context) >
+               static_cast<double>(profile.own_batch()) * bytes_at(profile.caches, context) >
            static_cast<double>(memory_bytes);
   });
   return too_long ? std::optional(*too_long - 1) : std::nullopt;
+}
+
+std::optional<Count> largest_batch(const Profile& profile, Count memory_bytes) {
+  if (profile.offload || profile.step->phase == "mixed") return std::nullopt;
+  auto room = static_cast<double>(memory_bytes);
+  double growing = 0;
+  for (const auto& [name, bytes] : profile.planned_memory) {
+    if (name == "kv_cache" || name == "recurrent_state" || name == "activations") {
+      growing += static_cast<double>(bytes);
+    } else {
+      room -= static_cast<double>(bytes);
+    }
+  }
+  const auto too_many = first_where([&](Count batch) {
+    return static_cast<double>(batch) * growing > room * static_cast<double>(profile.own_batch());
+  });
+  if (!too_many) return std::nullopt;
+  return product(*too_many - 1, profile.layout ? profile.layout->dp : 1);
 }
 
 void add_host_limits(const Profile& profile, Limits& limits) {
@@ -141,11 +159,15 @@ Limits limits_of(const Profile& profile, const std::optional<Machine>& machine) 
   if (machine && machine->memory_bytes) {
     limits.fits = limits.needed_bytes <= *machine->memory_bytes;
     limits.longest_context = longest_context(profile, *machine->memory_bytes);
+    limits.largest_batch = largest_batch(profile, *machine->memory_bytes);
   }
   if (profile.offload) add_host_limits(profile, limits);
   if (profile.step->phase != "decode") return limits;
   limits.kv_passes_weights_context = kv_passes_weights(profile.rows);
-  if (machine && std::ranges::none_of(profile.rows, &Row::is_on_host))
+  // Under any other layout, a device's matmuls do not each see the whole batch.
+  const bool sees_whole_batch =
+      !profile.layout || *profile.layout == Parallelism{profile.layout->tp};
+  if (machine && sees_whole_batch && std::ranges::none_of(profile.rows, &Row::is_on_host))
     limits.compute_bound_batch =
         compute_bound_batch(profile, roofline_of(*machine, profile.threads));
   return limits;

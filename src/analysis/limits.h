@@ -12,6 +12,8 @@ struct Limits {
   // At this batch; 0 if not even the weights fit. Nothing if any context does, or `fits` is not
   // known.
   std::optional<Count> longest_context;
+  // At this context, over all devices. Not known for an offloaded model or a mixed step.
+  std::optional<Count> largest_batch;
   // These two are for decoding. The first context at which a step reads more keys and values than
   // weights; nothing if windows keep it from that.
   std::optional<Count> kv_passes_weights_context;

@@ -18,11 +18,30 @@ std::size_t level_holding(Count bytes, const std::vector<Roof>& levels) {
   return levels.size() - 1;
 }
 
+// The links work at the same time, so the slowest sets the floor.
+void add_links(const Op& op, const std::vector<Link>& links, Floor& floor) {
+  const Collective* collective = as_collective(op);
+  if (collective == nullptr || links.empty()) return;
+  const Link& near = links.front();
+  const Count in_node = near.devices.value_or(std::numeric_limits<Count>::max());
+  const LinkTraffic traffic = link_traffic_of(op, {in_node, near.reduces});
+  const Count peers =
+      std::holds_alternative<Send>(op) ? 1 : std::min(collective->devices, in_node) - 1;
+  const double share_of_wires =
+      near.is_point_to_point ? static_cast<double>(peers) / static_cast<double>(in_node - 1) : 1;
+  floor.link_roof = {near.name, 0, near.rate * share_of_wires};
+  floor.link_bytes = traffic.in_node;
+  if (traffic.between_nodes / links.back().rate <= floor.link_seconds()) return;
+  floor.link_roof = {links.back().name, 0, links.back().rate};
+  floor.link_bytes = traffic.between_nodes;
+}
+
 }  // namespace
 
 Roofline roofline_of(const Machine& machine, int threads) {
   Roofline roofline;
   roofline.is_cpu = machine.is_cpu();
+  roofline.links = machine.links;
   roofline.threads =
       find_roof(machine.memory, kMainMemory, threads) != nullptr ? threads : machine.threads;
   for (const Roof& roof : machine.compute) {
@@ -86,8 +105,10 @@ Floor floor_of(const Op& op, const std::vector<Count>& reuse_bytes, const Roofli
     floor.memory_seconds = seconds;
   }
 
-  floor.seconds = std::max(floor.compute_seconds, floor.memory_seconds);
+  add_links(op, roofline.links, floor);
+  floor.seconds = std::max({floor.compute_seconds, floor.memory_seconds, floor.link_seconds()});
   floor.bound = roofline.launch_seconds > floor.seconds        ? "latency"
+                : floor.link_seconds() > floor.memory_seconds  ? "link"
                 : floor.compute_seconds > floor.memory_seconds ? "compute"
                                                                : "memory";
   return floor;

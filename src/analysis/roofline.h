@@ -16,6 +16,7 @@ struct Roofline {
   std::vector<Roof> compute;
   std::vector<Roof> memory;  // nearest first; the last is main memory
   double launch_seconds = 0;
+  std::vector<Link> links;
 };
 
 // Those for `threads` if the machine has them, otherwise those for all its threads.
@@ -24,7 +25,7 @@ Roofline roofline_of(const Machine& machine, int threads);
 // The least time for one call, and how it comes about.
 struct Floor {
   double seconds = 0;
-  std::string bound;  // compute, memory or latency
+  std::string bound;  // compute, memory, latency or link
   std::optional<Roof> compute_roof;
   double compute_seconds = 0;
   // The level that takes longest, and the bytes that come from it or from farther away. Where its
@@ -35,7 +36,11 @@ struct Floor {
   double memory_seconds = 0;
   Count main_memory_bytes = 0;
   std::vector<std::string> operand_levels;
+  // For a collective: the link that takes longest, and the bytes that cross it.
+  std::optional<Roof> link_roof;
+  double link_bytes = 0;
 
+  double link_seconds() const { return link_roof ? link_bytes / link_roof->rate : 0; }
   double memory_rate() const {
     return is_read_limited ? memory_roof.rate_of_reads() : memory_roof.rate;
   }

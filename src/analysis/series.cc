@@ -34,6 +34,39 @@ void label_choices(Series& steps) {
   }
 }
 
+bool compares_layouts(const Series& steps) {
+  const auto is_other = [&](const Assessment& step) {
+    return step.profile.layout != steps.front().profile.layout;
+  };
+  const auto is_priced = [](const Assessment& step) {
+    return step.profile.layout && step.limits && step.floor_tokens_per_second();
+  };
+  return std::ranges::any_of(steps, is_other) && std::ranges::all_of(steps, is_priced);
+}
+
+std::vector<LayoutSteps> ranked_layouts(const Series& steps) {
+  std::vector<LayoutSteps> layouts;
+  for (const Assessment& step : steps) {
+    if (layouts.empty() || layouts.back().steps.front()->profile.layout != step.profile.layout)
+      layouts.emplace_back();
+    LayoutSteps& own = layouts.back();
+    own.steps.push_back(&step);
+    if (step.limits->fits == false) continue;
+    if (own.most_tokens == nullptr ||
+        step.floor_tokens_per_second() > own.most_tokens->floor_tokens_per_second())
+      own.most_tokens = &step;
+    if (own.shortest == nullptr || step.total.floor_seconds < own.shortest->total.floor_seconds)
+      own.shortest = &step;
+  }
+  std::ranges::stable_sort(layouts, std::greater(), [](const LayoutSteps& layout) {
+    const Assessment* best = layout.most_tokens;
+    return best == nullptr ? std::pair(0.0, 0.0)
+                           : std::pair(*best->floor_tokens_per_second(),
+                                       -best->communication_floor_seconds.value_or(0));
+  });
+  return layouts;
+}
+
 void name_variants(Series& steps) {
   std::map<std::string, std::vector<Profile*>> by_title;
   for (Assessment& step : steps) by_title[step_title(step.profile)].push_back(&step.profile);

@@ -18,6 +18,18 @@ bool compares_choices(const Series& steps);
 // Begins the label of each such step with the choices that tell it from the others.
 void label_choices(Series& steps);
 
+// Whether steps of one model are laid out on their devices in different ways.
+bool compares_layouts(const Series& steps);
+
+// The steps that share a layout. Of those that fit, two stand out; they are null if none does.
+struct LayoutSteps {
+  std::vector<const Assessment*> steps;
+  const Assessment* most_tokens = nullptr;
+  const Assessment* shortest = nullptr;
+};
+// By the highest rate that each layout reaches, and then by the least communication.
+std::vector<LayoutSteps> ranked_layouts(const Series& steps);
+
 // For each code, the warnings of the first run that has it, or the most valuable advice.
 std::vector<Warning> warnings_of(const Series& series);
 std::vector<Advice> advice_of(const Series& series);

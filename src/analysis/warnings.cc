@@ -71,6 +71,11 @@ void warn_about_rows(const Assessment& assessment, std::vector<Warning>& warning
          fmt::format("These ran faster than their floor, which is impossible: {}. Most likely {}.",
                      first_few(above), cause)});
   }
+  if (assessment.communication_floor_seconds && assessment.roofline->links.empty()) {
+    warnings.push_back({"no_link_roof",
+                        "The rate of the machine's links is not known, so the floor of the "
+                        "collectives is far too low. Give --link-bandwidth."});
+  }
   if (lacks_compute_roof) {
     warnings.push_back({"no_compute_roof",
                         "The machine's peak FLOP/s is not known for some operators, so their floor "
@@ -186,8 +191,9 @@ void warn_about_step(const Assessment& assessment, std::vector<Warning>& warning
   for (std::size_t index = 0; index < profile.rows.size(); ++index) {
     const Op& op = profile.rows[index].op;
     const auto* gather = std::get_if<GatherMatmul>(&op);
-    expected_routes =
-        expected_routes || (gather != nullptr && gather->routed == 0 && gather->m > 1);
+    expected_routes = expected_routes ||
+                      (gather != nullptr && gather->m > 1 &&
+                       (profile.layout ? profile.layout->routing_skew == 0 : gather->routed == 0));
     const std::optional<Floor>& floor = assessment.rows[index].floor;
     weights_in_cache =
         weights_in_cache || (profile.model && floor && std::holds_alternative<Matmul>(op) &&
@@ -196,7 +202,11 @@ void warn_about_step(const Assessment& assessment, std::vector<Warning>& warning
   if (expected_routes) {
     warnings.push_back(
         {"uniform_routing",
-         "The number of experts read assumes uniform routing. Real routing usually reads fewer."});
+         fmt::format("The number of experts read assumes uniform routing. Real routing usually "
+                     "reads fewer{}.",
+                     profile.layout && profile.layout->ep > 1
+                         ? ", and loads some devices more than others; see --routing-skew"
+                         : "")});
   }
   if (weights_in_cache) {
     const double from_dram = static_cast<double>(assessment.total.bytes) /

@@ -1,6 +1,7 @@
 
 #include "tasks/floor/floor.h"
 #include "base/text.h"
+#include "cli/layout_options.h"
 #include "cli/offload_options.h"
 #include "cli/options.h"
 #include "cli/output.h"
@@ -49,6 +50,11 @@ ExitCode run_floor(const Arguments& arguments) {
   const Output output(arguments);
   FloorRequest request = given_choices(arguments);
   request.offload = given_offload(arguments);
+  request.layout = given_layout(arguments);
+  arguments.read("--layouts", request.layouts);
+  if (request.layout || request.layouts || arguments.has("--network-bandwidth"))
+    request.links = given_links(arguments, request.offload);
+  arguments.read("--prefill-tokens", request.prefill_tokens);
   arguments.read("--context", request.contexts);
   arguments.read("--batch", request.batches);
   arguments.read("-n", request.steps);
@@ -92,7 +98,9 @@ Command floor_command() {
           "--batch 1,16\n"
           "  rooftree floor gpt-oss-120b --quant MXFP4_MOE --machine rtx-3090 --host ryzen-7950x "
           "--fit\n"
-          "  rooftree floor deepseek-v3 --machine h200 --devices 8\n"
+          "  rooftree floor deepseek-v3 --machine h200 --dp 16 --ep 16 --batch 1024 --context 4k\n"
+          "  rooftree floor qwen3-235b-a22b --machine h200 --layouts 8 --context 4k -o "
+          "layouts.html\n"
           "  rooftree floor qwen3-32b --machine h100-sxm --draft qwen3-0.6b --draft-tokens 5 "
           "--acceptance 0.8",
       {{model_option(true),
@@ -106,7 +114,10 @@ Command floor_command() {
          "A measured rate, over the whole batch, to compare with the floor"},
         {"-n", Option::kValue, "N",
          "Count N decode steps, the first at --context, as the cache grows"},
-        {"--devices", Option::kValue, "N", "Split each layer over N such devices"},
+        {"--devices", Option::kValue, "N",
+         "Split each layer over N such devices, without communication"},
+        {"--prefill-tokens", Option::kValue, "N",
+         "Count a mixed step, in which a prompt of N tokens joins the decoding batch"},
         {"--dtype", Option::kValue, "TYPE",
          "Activations: f32, f16 or bf16 (default: f32 for GGUF and on a CPU, else the model's "
          "own)"},
@@ -122,6 +133,9 @@ Command floor_command() {
        {{"--fit", Option::kFlag, "",
          "Find the fastest way to divide the model between the GPU and its host"}},
        offload_options(),
+       layout_options(),
+       {{"--pp", Option::kValue, "N", "Pipeline parallelism, with N stages"},
+        {"--layouts", Option::kValue, "N", "Rank the ways to lay the model out on N devices"}},
        detail_options(),
        output_options()},
       run_floor};

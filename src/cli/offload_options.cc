@@ -19,7 +19,7 @@ std::vector<Option> offload_options() {
       {"--host-bandwidth", Option::kValue, "RATE", "The host's memory bandwidth, such as 89.6GB/s"},
       {"--host-memory", Option::kValue, "SIZE", "The host's memory, such as 64GiB"},
       {"--link-bandwidth", Option::kValue, "RATE",
-       "From the host to the GPU (default: 16 lanes of PCIe)"}};
+       "From the host to the GPU when offloading, and otherwise between the GPUs of a node"}};
 }
 
 OffloadRequest given_offload(const Arguments& arguments) {

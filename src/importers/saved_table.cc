@@ -67,6 +67,8 @@ void keep_rows_alone(Count saved_rows, Profile& profile) {
   profile.speculation.reset();
   profile.offload.reset();
   profile.idle_seconds.reset();
+  profile.stall_seconds.reset();
+  profile.ranks.clear();
   profile.samples.clear();
   profile.samples_with_timers.clear();
   if (profile.has_row_times()) profile.source = ProfileSource::kImportedFile;

@@ -46,6 +46,7 @@ std::optional<Refusal> refuse_partitions(const Tuning& tuning) {
 std::optional<Refusal> refuse_attention(const Attention& op, const Tuning& tuning) {
   if (op.latent) return Refusal{"no kernel takes latent=1"};
   if (op.is_sparse()) return Refusal{"no kernel takes chunk=, top_k= or compress="};
+  if (op.all_pairs) return Refusal{"no kernel takes all_queries=, all_keys= and all_pairs="};
   if (auto refusal = refuse_partitions(tuning)) return refusal;
   return refuse_types(op);
 }

@@ -41,6 +41,7 @@ class Decoder {
   DecoderStep build() && {
     const Matrix table =
         look_up(weights::kEmbedding, config_.vocabulary, config_.hidden, residual_.buffer);
+    b_.sum_over_devices(residual_.buffer);
     if (config_.learned_positions > 0) {
       look_up(weights::kPositions, config_.learned_positions, config_.hidden, update_);
       add(update_, residual_, config_.hidden, {});
@@ -51,10 +52,12 @@ class Decoder {
     for (const Layer& layer : config_.layers) {
       // Layers that read another's cache come last, and leave nothing for later tokens.
       const auto* attention = std::get_if<SelfAttention>(&layer.mixer);
-      if (attention != nullptr && attention->cache_of && !b_.shape.all_logits) keep_last_tokens();
+      if (attention != nullptr && attention->cache_of && drops_rows_early()) keep_last_tokens();
+      b_.step.weight_bytes_before.push_back(b_.own_weight_bytes());
       add_layer(layer);
       ++b_.layer;
     }
+    b_.step.weight_bytes_before.push_back(b_.own_weight_bytes());
     add_head(table);
     add_side_weights(b_, config_.after_layers);
     add_leftover_weights(b_, -1);
@@ -75,9 +78,11 @@ class Decoder {
     return table;
   }
 
+  bool drops_rows_early() const { return !b_.shape.all_logits && b_.shape.ragged.empty(); }
+
   void keep_last_tokens() {
     const Count tokens = b_.shape.tokens;
-    if (tokens == 1) return;
+    if (tokens == 1) return b_.keep_last_tokens();
     for (Binding* rows : {&residual_, &layer_inputs_}) {
       const Count cols = b_.step.workload.buffers[rows->buffer].spec.cols;
       *rows = {rows->buffer, product(tokens - 1, cols), cols, product(tokens, cols)};
@@ -114,12 +119,13 @@ class Decoder {
               add(update_, residual_, config_.hidden, {});
               add_mixer(b_, *layer.parallel_mixer, normed_, update_);
             }
+            b_.sum_over_devices(update_);
             end_block(kMixerResultNorm);
           }
         },
         layer.mixer);
     // As in llama.cpp: after the last attention, only the rows that give logits matter.
-    if (&layer == &config_.layers.back() && !b_.shape.all_logits) keep_last_tokens();
+    if (&layer == &config_.layers.back() && drops_rows_early()) keep_last_tokens();
     if (layer.ffn > 0 || layer.experts) {
       const Weight& own_norm = config_.style.output_norms ? kFfnInputNorm : kFfnNorm;
       if (config_.style.input_norms) {
@@ -127,6 +133,8 @@ class Decoder {
              residual_, normed_);
       }
       add_feed_forward(b_, layer, residual_, normed_, update_);
+      // The all-to-all that returns the experts' results sums them too.
+      if (!layer.experts || !b_.dispatches_tokens()) b_.sum_over_devices(update_);
       end_block(kFfnResultNorm, config_.layer_input == 0);
     }
     if (config_.layer_input > 0) add_layer_input();
@@ -174,6 +182,9 @@ class Decoder {
     if (config_.logit_cap > 0)
       b_.call("softcap", Softcap{{{rows, vocabulary.own, b_.dtype}}, config_.logit_cap},
               {{logits}, {logits}});
+    if (b_.shape.layout && b_.shape.devices > 1)
+      b_.call("all_gather", AllGather{{rows, vocabulary.own, b_.shape.devices, b_.dtype}},
+              {{logits}, {b_.activations("gathered logits", rows, vocabulary.whole)}});
   }
 
   Builder b_;
@@ -187,6 +198,34 @@ class Decoder {
 };
 
 }  // namespace
+
+void StepShape::set_sequences(std::vector<Sequences> groups) {
+  ragged = std::move(groups);
+  batch = 0;
+  tokens = capacity = 1;
+  for (const Sequences& group : ragged) {
+    batch = sum(batch, group.batch);
+    capacity = std::max(capacity, sum(group.position, group.tokens));
+  }
+  position = capacity - 1;
+}
+
+std::vector<Sequences> StepShape::sequences() const {
+  return ragged.empty() ? std::vector<Sequences>{{batch, tokens, position}} : ragged;
+}
+
+Count StepShape::rows() const {
+  Count count = 0;
+  for (const Sequences& group : sequences()) count = sum(count, product(group.batch, group.tokens));
+  return count;
+}
+
+Count StepShape::bytes_in(const CacheGrowth& cache) const {
+  Count bytes = 0;
+  for (const Sequences& group : sequences())
+    bytes = sum(bytes, product(group.batch, cache.bytes_at(sum(group.position, group.tokens))));
+  return bytes;
+}
 
 DecoderStep build_step(const Model& model, const StepShape& shape) {
   return in_context(model.source, [&] {

@@ -4,9 +4,18 @@
 
 #include "base/warning.h"
 #include "model/model.h"
+#include "ops/parallelism.h"
 #include "ops/workload.h"
 
 namespace rooftree {
+
+// Those of a step's sequences that have the same lengths, or are known only by their mean lengths.
+struct Sequences {
+  Count batch = 1;
+  Count tokens = 1;
+  Count position = 0;
+  Count further_pairs = 0;  // of a query and a key under a causal mask, beyond what the means give
+};
 
 struct StepShape {
   Count batch = 1;
@@ -17,9 +26,23 @@ struct StepShape {
   std::optional<Count> ring_spare = {};
   ElementType kv = ElementType::kF16;
   bool all_logits = false;  // otherwise the head runs on each sequence's last token
-  // These two are for counting only.
+  // The rest is for counting only.
   ElementType dtype = ElementType::kF32;  // of activations
   Count devices = 1;  // the workload is that of the busiest one in a tensor-parallel split
+  // With a layout, the step includes its communication. `batch` is then that of one of the `dp`
+  // copies, and the experts see the tokens of `batch_of_all` sequences.
+  std::optional<Parallelism> layout = {};
+  Count batch_of_all = 0;
+  // A serving engine's step, whose sequences may differ. It runs every layer on every token.
+  std::vector<Sequences> ragged = {};
+
+  // Sets `ragged`, and the batch and the lengths to match.
+  void set_sequences(std::vector<Sequences> groups);
+  // In groups of equal lengths.
+  std::vector<Sequences> sequences() const;
+  Count rows() const;  // new tokens, over the batch
+  // What all the sequences hold of `cache` after the step.
+  Count bytes_in(const CacheGrowth& cache) const;
 };
 
 // One of the weights that a step uses, with all its experts.
@@ -53,6 +76,8 @@ struct DecoderStep {
   std::vector<CacheGrowth> device_caches;
   // For placing a step on several devices.
   std::map<Count, LayerMemory> layer_memory;
+  // One device's weights up to the start of each layer, and of the head.
+  std::vector<Count> weight_bytes_before;
   std::vector<Count> layer_of_call;                           // the head's is the number of layers
   std::map<int, std::vector<std::size_t>> tensors_of_matrix;  // into `tensors`, by buffer
   std::vector<Warning> warnings;

@@ -10,14 +10,6 @@ namespace rooftree {
 
 namespace {
 
-// The fewest distinct keys that the queries of one sequence can need.
-Count keys_needed(const Attention& op) {
-  const Count recent = op.tokens - op.visible(0).begin;
-  if (op.compress > 0) return recent + entries_at(op.tokens, op.compress, op.top_k);
-  if (op.chunk > 0) return op.tokens - (op.tokens - op.queries) / op.chunk * op.chunk;
-  return op.top_k > 0 ? std::min(recent, op.top_k) : recent;
-}
-
 // The sum of keys_seen() over the contexts from 1 to `last`.
 Count sparse_pairs_until(const Attention& op, Count last) {
   if (op.chunk > 0)
@@ -33,6 +25,13 @@ Count Attention::keys_seen(Count context) const {
   if (chunk > 0) return (context - 1) % chunk + 1;
   if (compress == 0) return entries_at(context, 1, std::max(window, top_k));
   return entries_at(context, 1, window) + entries_at(context, compress, top_k);
+}
+
+Count Attention::keys_needed() const {
+  const Count recent = tokens - visible(0).begin;
+  if (compress > 0) return recent + entries_at(tokens, compress, top_k);
+  if (chunk > 0) return tokens - (tokens - queries) / chunk * chunk;
+  return top_k > 0 ? std::min(recent, top_k) : recent;
 }
 
 Count Attention::pairs() const {
@@ -68,7 +67,10 @@ std::vector<Field> Attention::fields() {
           {"softcap", &softcap},
           {.key = "chunk", .value = &chunk, .minimum = 0},
           {.key = "top_k", .value = &top_k, .minimum = 0},
-          {.key = "compress", .value = &compress, .minimum = 0}};
+          {.key = "compress", .value = &compress, .minimum = 0},
+          {"all_queries", &all_queries},
+          {"all_keys", &all_keys},
+          {"all_pairs", &all_pairs}};
 }
 
 void Attention::validate() const {
@@ -85,15 +87,17 @@ void Attention::validate() const {
   if (compress > 0 && window == 0) reject("compress={} needs a window=", compress);
   if (top_k > 0 && window > 0 && compress == 0)
     reject("top_k={} goes with a window= only under compress=", top_k);
+  if ((all_queries || all_keys || all_pairs) && !(all_queries > 0 && all_keys > 0 && all_pairs > 0))
+    reject("all_queries=, all_keys= and all_pairs= go together, and must be at least 1");
   if (latent && value_dim > head_dim)
     reject("latent=1 needs value_dim={} within head_dim={}", value_dim, head_dim);
 }
 
 std::vector<Operand> Attention::operands() const {
-  const Count rows = product(batch, queries, q_heads);
+  const Count rows = product(all_queries.value_or(product(batch, queries)), q_heads);
   const Count slabs = product(batch, kv_heads);
   const Count stored = product(slabs, tokens);
-  const Count needed = product(slabs, keys_needed(*this));
+  const Count needed = product(kv_heads, all_keys.value_or(product(batch, keys_needed())));
   std::vector<Operand> list{
       Operand::input("q", {dtype, rows, head_dim}),
       Operand::partial("keys", Role::kKeys, Access::kRead, {kv, stored, head_dim}, needed, slabs),
@@ -106,12 +110,12 @@ std::vector<Operand> Attention::operands() const {
 }
 
 Count Attention::flops() const {
-  return product(2, batch, pairs(), q_heads, sum(head_dim, value_dim));
+  return product(2, all_pairs.value_or(product(batch, pairs())), q_heads, sum(head_dim, value_dim));
 }
 
 std::string Attention::flops_formula() const {
   return fmt::format("2 x pairs {} x q_heads {} x (head_dim {} + value_dim {})",
-                     product(batch, pairs()), q_heads, head_dim, value_dim);
+                     all_pairs.value_or(product(batch, pairs())), q_heads, head_dim, value_dim);
 }
 
 Pieces Attention::pieces() const {

@@ -34,6 +34,11 @@ struct Attention {
   Count top_k = 0;  // a query sees only so many keys, which an indexer chooses
   // Beside its window, a query sees one entry for every so many positions; top_k then limits those.
   Count compress = 0;
+  // Sums over a batch whose sequences differ in length. They replace the counts that `tokens` and
+  // `queries` give, and have no kernels either.
+  std::optional<Count> all_queries = {};
+  std::optional<Count> all_keys = {};  // that are read, per KV head
+  std::optional<Count> all_pairs = {};
 
   bool is_sparse() const { return chunk > 0 || top_k > 0 || compress > 0; }
   // The keys that one query sees at the end of `context` positions.
@@ -45,6 +50,8 @@ struct Attention {
   }
   // Query-key pairs that the mask allows, per head and sequence.
   Count pairs() const;
+  // The fewest distinct keys that the queries of one sequence can need.
+  Count keys_needed() const;
   Count group() const { return q_heads / kv_heads; }
   double effective_scale() const;
   void seek(Count position) { tokens = position + queries; }

@@ -65,6 +65,24 @@ Arithmetic arithmetic_of(const Op& op) {
       op);
 }
 
+const Collective* as_collective(const Op& op) {
+  return std::visit(
+      []<class One>(const One& one) -> const Collective* {
+        if constexpr (std::is_base_of_v<Collective, One>) return &one;
+        return nullptr;
+      },
+      op);
+}
+
+LinkTraffic link_traffic_of(const Op& op, Node node) {
+  return std::visit(
+      [&](const auto& one) {
+        if constexpr (requires { one.traffic(node); }) return one.traffic(node);
+        return LinkTraffic();
+      },
+      op);
+}
+
 std::string precision_of(const Op& op) {
   if ((std::holds_alternative<Matmul>(op) || std::holds_alternative<GatherMatmul>(op)) &&
       is_quantized(arithmetic_of(op).stored)) {

@@ -6,6 +6,7 @@
 
 #include "ops/affine.h"
 #include "ops/attention.h"
+#include "ops/collectives.h"
 #include "ops/custom.h"
 #include "ops/elementwise.h"
 #include "ops/embedding.h"
@@ -24,11 +25,11 @@
 namespace rooftree {
 
 // Every operator. A new one is its own files and its name here.
-using Op =
-    std::variant<Matmul, Attention, RmsNorm, Rope, Swiglu, Add, Embedding, KvStore, GatherMatmul,
-                 Route, Combine, LayerNorm, Geglu, SigmoidGate, Gelu, Relu2, Softcap, CausalConv,
-                 DeltaRule, MambaScan, Softmax, Logsumexp, CrossEntropy, AddRmsNorm, Quantize,
-                 Dequantize, Pointwise, Copy, Reduce, MaskedAttention, Indexer, Custom, Opaque>;
+using Op = std::variant<Matmul, Attention, RmsNorm, Rope, Swiglu, Add, Embedding, KvStore,
+                        GatherMatmul, Route, Combine, LayerNorm, Geglu, SigmoidGate, Gelu, Relu2,
+                        Softcap, CausalConv, DeltaRule, MambaScan, Softmax, Logsumexp, CrossEntropy,
+                        AddRmsNorm, Quantize, Dequantize, Pointwise, Copy, Reduce, MaskedAttention,
+                        Indexer, AllReduce, AllGather, AllToAll, Send, Custom, Opaque>;
 
 struct Cost {
   Count flops = 0;
@@ -47,6 +48,11 @@ std::string flops_formula(const Op& op);
 void validate(const Op& op);
 
 Arithmetic arithmetic_of(const Op& op);
+
+// Null unless the operator moves data between devices.
+const Collective* as_collective(const Op& op);
+// Of a collective.
+LinkTraffic link_traffic_of(const Op& op, Node node);
 
 // The precision that the operator's error bound allows for, in words.
 std::string precision_of(const Op& op);

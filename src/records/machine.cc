@@ -34,6 +34,32 @@ std::vector<Roof> read_roofs(const JsonValue& list, const char* name_key, const 
   return roofs;
 }
 
+std::vector<Link> read_links(const JsonValue& list) {
+  std::vector<Link> links;
+  for (const JsonValue& item : list.items()) {
+    Link link{.name = item.at("name").string(),
+              .rate = item.at("bytes_per_second").number(),
+              .reduces = item.boolean_or("reduces", false),
+              .is_point_to_point = item.boolean_or("point_to_point", false),
+              .reference = item.string_or("reference", "")};
+    if (link.rate < 1) item.at("bytes_per_second").refuse("expected 1 or more");
+    if (const auto devices = item.find("devices")) link.devices = devices->count(2);
+    if (link.is_point_to_point && !link.devices) item.refuse("point_to_point needs devices");
+    links.push_back(std::move(link));
+  }
+  if (links.size() > 2) list.refuse("expected a link within a node, and at most one between nodes");
+  return links;
+}
+
+JsonOutput link_to_json(const Link& link) {
+  return {{"name", link.name},
+          {"bytes_per_second", link.rate},
+          {"devices", or_null(link.devices)},
+          {"reduces", link.reduces},
+          {"point_to_point", link.is_point_to_point},
+          {"reference", link.reference}};
+}
+
 GpuLimits read_limits(const JsonValue& json) {
   constexpr Count kMostUnits = 1 << 20;
   GpuLimits limits{.api = json.at("api").string(), .units = json.at("units").count(1)};
@@ -182,6 +208,7 @@ JsonOutput to_json(const Machine& machine) {
           {"references", references},
           {"compute", list_of(machine.compute, compute)},
           {"memory", list_of(machine.memory, memory)},
+          {"links", list_of(machine.links, link_to_json)},
           {"launch", list_of(machine.launch, launch)},
           {"warnings", to_json(machine.warnings)}};
 }
@@ -221,6 +248,7 @@ Machine machine_from_json(const JsonValue& json) {
   if (const auto bytes = json.find("memory_bytes")) machine.memory_bytes = bytes->count(1);
   if (const auto bytes = json.find("cache_bytes")) machine.cache_bytes = bytes->count(1);
   if (const auto limits = json.find("gpu")) machine.gpu = read_limits(*limits);
+  if (const auto links = json.find("links")) machine.links = read_links(*links);
   if (const auto references = json.find("references")) {
     for (const std::string& key : references->keys())
       machine.references.emplace_back(key, references->at(key).string());

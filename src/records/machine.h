@@ -31,6 +31,16 @@ struct Roof {
 
 inline constexpr std::string_view kMainMemory = "DRAM";
 
+// From one device to others.
+struct Link {
+  std::string name;
+  double rate = 0;                    // bytes/s for each device, in one direction
+  std::optional<Count> devices = {};  // the most that it joins
+  bool reduces = false;               // its switch adds tensors up
+  bool is_point_to_point = false;     // the rate is that to all the other devices together
+  std::string reference = {};
+};
+
 struct LaunchCost {
   int threads = 1;
   double seconds = 0;
@@ -44,6 +54,7 @@ struct Machine {
   int threads = 1;          // the most that were measured
   std::vector<Roof> compute;
   std::vector<Roof> memory;  // nearest level first
+  std::vector<Link> links;   // within a node, and then between nodes
   std::vector<LaunchCost> launch;
   std::optional<Count> memory_bytes;
   std::optional<Count> cache_bytes;  // of a last-level cache whose rate is not known

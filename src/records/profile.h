@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/warning.h"
+#include "ops/parallelism.h"
 #include "ops/workload.h"
 #include "records/conditions.h"
 #include "records/offload.h"
@@ -105,7 +106,7 @@ struct ModelSummary {
 
 struct StepSummary {
   std::string phase;  // decode, prefill, verify, or mixed for a run of several kinds
-  Count context = 0;  // at the end
+  Count context = 0;  // at the end; 0 for a traced step whose trace does not say
   Count batch = 1;
   std::optional<Count> run_tokens = {};  // where the rows are those of several steps
 
@@ -139,6 +140,15 @@ struct Speculation {
   DraftFloors floors;
 };
 
+// One device's part in a traced step, as the mean over the steps of its kind.
+struct RankTime {
+  std::string name;
+  double seconds = 0;
+  double collective_seconds = 0;
+  // The part of that by which its collectives took longer than those of the last rank to arrive.
+  double wait_seconds = 0;
+};
+
 // Where a profile's operators and times come from.
 enum class ProfileSource {
   kOwnKernels,    // planned for, or run on, Rooftree's kernels
@@ -170,12 +180,19 @@ struct Profile {
   NamedCounts planned_memory;
   std::vector<CacheGrowth> caches;
   std::optional<Offload> offload;
+  std::optional<Parallelism> layout;
+  // More than 1 where a pipeline's stages overlap. The rows are then the busiest stage's for all
+  // the micro-batches, or one micro-batch's through all the stages, whichever takes longer.
+  Count micro_batches = 1;
+  std::vector<RankTime> ranks;  // where several were traced; the slowest comes first
   // What a benchmark's log says of how it ran, by the names of llama-bench's JSON.
   std::map<std::string, std::string> settings;
   // Wall seconds of the step, without per-operator timers. Rows that were timed apart have none.
   std::vector<double> samples;
   std::vector<double> samples_with_timers;
   std::optional<double> idle_seconds;  // of a traced device, within the wall time
+  // The mean of a serving engine's long pauses in each step. The samples leave them out.
+  std::optional<double> stall_seconds;
   Conditions conditions;
   // Set where the floor is known not to describe this run. It completes "no verdict, because".
   std::string no_verdict_reason;
@@ -188,6 +205,8 @@ struct Profile {
   bool is_foreign() const {
     return source == ProfileSource::kRecording || source == ProfileSource::kImportedFile;
   }
+  // The sequences whose caches one device holds.
+  Count own_batch() const { return ceil_div(step->batch, layout ? layout->dp : 1); }
   // Without these, a time is known for the whole step at most.
   bool has_row_times() const { return !rows.front().samples.empty(); }
 };

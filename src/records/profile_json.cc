@@ -38,7 +38,7 @@ JsonOutput to_json(const ModelSummary& model) {
 
 JsonOutput to_json(const StepSummary& step) {
   return {{"phase", step.phase},
-          {"context", step.context},
+          {"context", step.context > 0 ? JsonOutput(step.context) : JsonOutput()},
           {"batch", step.batch},
           {"run_tokens", or_null(step.run_tokens)}};
 }
@@ -69,6 +69,25 @@ JsonOutput to_json(const Speculation& speculation) {
 
 JsonOutput to_json(const OwnKernel& own) {
   return {{"kernel", own.name}, {"seconds", own.seconds}};
+}
+
+JsonOutput layout_to_json(const Profile& profile) {
+  if (!profile.layout) return {};
+  const Parallelism& layout = *profile.layout;
+  return {{"tp", layout.tp},
+          {"dp", layout.dp},
+          {"ep", layout.ep},
+          {"pp", layout.pp},
+          {"routing_skew", layout.routing_skew},
+          {"micro_batches", profile.micro_batches},
+          {"flags", layout.flags()}};
+}
+
+JsonOutput rank_to_json(const RankTime& rank) {
+  return {{"name", rank.name},
+          {"seconds", rank.seconds},
+          {"collective_seconds", rank.collective_seconds},
+          {"wait_seconds", rank.wait_seconds}};
 }
 
 template <class T>
@@ -193,6 +212,22 @@ ModelSummary read_model(const JsonValue& json) {
   return model;
 }
 
+void read_devices(const JsonValue& report, Profile& profile) {
+  if (const auto json = report.find("layout")) {
+    profile.layout = {json->at("tp").count(1), json->at("dp").count(1), json->at("ep").count(1),
+                      json->at("pp").count(1), json->at("routing_skew").non_negative()};
+    in_context("layout", [&] { profile.layout->validate(); });
+    profile.micro_batches = json->at("micro_batches").count(1);
+  }
+  if (const auto ranks = report.find("ranks")) {
+    for (const JsonValue& rank : ranks->items()) {
+      profile.ranks.push_back({rank.at("name").string(), rank.at("seconds").non_negative(),
+                               rank.at("collective_seconds").non_negative(),
+                               rank.at("wait_seconds").non_negative()});
+    }
+  }
+}
+
 // The format stores the command that wrote a report, and the source follows from it.
 ProfileSource source_of(std::string_view command) {
   if (command == "floor") return ProfileSource::kCounted;
@@ -208,6 +243,8 @@ JsonOutput header_to_json(const Profile& profile) {
           {"model", object_or_null(profile.model)},
           {"step", object_or_null(profile.step)},
           {"placement", object_or_null(profile.offload)},
+          {"layout", layout_to_json(profile)},
+          {"ranks", list_of(profile.ranks, rank_to_json)},
           {"run",
            {{"engine", profile.engine},
             {"run_command", profile.run_command},
@@ -316,14 +353,19 @@ Profile header_from_json(const JsonValue& report) {
   profile.samples_with_timers = read_samples(run, "samples_with_timers_seconds");
   if (const auto total = report.find("total"); total && total->find("idle_seconds"))
     profile.idle_seconds = total->at("idle_seconds").non_negative();
+  if (const auto total = report.find("total"); total && total->find("stall_seconds"))
+    profile.stall_seconds = total->at("stall_seconds").non_negative();
+  read_devices(report, profile);
   if (const auto conditions = run.find("conditions"))
     profile.conditions = conditions_from_json(*conditions);
   profile.no_verdict_reason = run.string_or("no_verdict_reason", "");
   profile.warnings = warnings_from_json(run);
   if (const auto model = report.find("model")) profile.model = read_model(*model);
   if (const auto step = report.find("step")) {
-    profile.step = {step->at("phase").string(), step->at("context").count(1),
-                    step->at("batch").count(1)};
+    profile.step = {
+        step->at("phase").string(),
+        profile.stall_seconds ? step->count_or("context", 0, 1) : step->at("context").count(1),
+        step->at("batch").count(1)};
     if (const auto tokens = step->find("run_tokens")) profile.step->run_tokens = tokens->count(1);
   }
   return profile;

@@ -14,6 +14,10 @@ JsonOutput row_to_json(const Row& row, const RowAssessment& assessed) {
   json["compute_roof"] =
       floor && floor->compute_roof ? JsonOutput(floor->compute_roof->name) : JsonOutput();
   json["memory_level"] = floor ? JsonOutput(floor->memory_roof.name) : JsonOutput();
+  if (floor && floor->link_roof) {
+    json["link"] = floor->link_roof->name;
+    json["link_bytes"] = static_cast<double>(row.calls) * floor->link_bytes;
+  }
   json["traffic_bytes"] = or_null(assessed.traffic_bytes);
   json.update(evidence_to_json(row));
   return json;
@@ -26,6 +30,9 @@ JsonOutput total_to_json(const Assessment& assessment) {
       assessment.has_row_times() ? JsonOutput(total.uncounted_seconds) : JsonOutput();
   json["between_operators_seconds"] = or_null(assessment.between_operators_seconds);
   json["idle_seconds"] = or_null(assessment.profile.idle_seconds);
+  json["stall_seconds"] = or_null(assessment.profile.stall_seconds);
+  json["communication_floor_seconds"] = or_null(assessment.communication_floor_seconds);
+  json["floor_without_overlap_seconds"] = or_null(assessment.floor_without_overlap_seconds());
   json["timer_overhead_seconds"] = or_null(assessment.timer_overhead_seconds);
   json["read_limited_seconds"] = or_null(total.floor_seconds);
   json["no_verdict_reason"] = text_or_null(assessment.no_verdict_reason);
@@ -39,6 +46,7 @@ JsonOutput limits_to_json(const Limits& limits) {
   return {{"needed_bytes", limits.needed_bytes},
           {"fits", or_null(limits.fits)},
           {"longest_context", or_null(limits.longest_context)},
+          {"largest_batch", or_null(limits.largest_batch)},
           {"kv_passes_weights_context", or_null(limits.kv_passes_weights_context)},
           {"compute_bound_batch", or_null(limits.compute_bound_batch)}};
 }

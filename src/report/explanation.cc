@@ -41,6 +41,11 @@ void explain_floor(const Row& row, const Floor& floor, std::vector<std::string>&
                                 format_compute_rate(*roof, roof->rate), roof->name,
                                 format_seconds(floor.compute_seconds)));
   }
+  if (const auto& link = floor.link_roof) {
+    lines.push_back(fmt::format("       {:.0f} bytes / {} {} = {}", floor.link_bytes,
+                                format_si(link->rate, "B/s"), link->name,
+                                format_seconds(floor.link_seconds())));
+  }
   if (!cost_of(row.op).has_bytes) return;
   if (std::isinf(floor.memory_roof.rate)) {
     lines.push_back(fmt::format("       {} bytes in a cache whose rate is not known = 0 s",

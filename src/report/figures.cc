@@ -123,8 +123,8 @@ std::string sweep_curves(const Series& series, const std::vector<std::string>& h
       if (curve == curves.end()) curve = curves.insert(curves.end(), {own_name, style, is_floor});
       Item item = run_item(run);
       item.notes = {three_digits(*rate) + (is_floor ? " tok/s at the floor" : " tok/s")};
-      curve->points.push_back({by_batch ? step.batch : step.context, *rate, charts::tip_of(item),
-                               run.total.has_verdict || !is_floor});
+      curve->points.push_back({static_cast<double>(by_batch ? step.batch : step.context), *rate,
+                               charts::tip_of(item), run.total.has_verdict || !is_floor});
     }
   }
   const auto is_flat = [](const charts::Curve& curve) {
@@ -134,6 +134,46 @@ std::string sweep_curves(const Series& series, const std::vector<std::string>& h
   return std::all_of(curves.begin(), curves.end(), is_flat)
              ? ""
              : charts::curve_chart(heading, by_batch ? "batch" : "context", curves);
+}
+
+// Each layout's batches. The layouts with the most throughput, and the one that is fastest for a
+// user.
+std::string throughput_curves(const Series& series, const std::vector<std::string>& heading) {
+  constexpr std::ptrdiff_t kMostCurves = 6;
+  const auto is_comparable = [&](const Assessment& run) {
+    return run.profile.layout && run.limits && run.floor_tokens_per_second() &&
+           run.profile.step->phase == "decode" &&
+           run.profile.step->context == series.front().profile.step->context;
+  };
+  if (!std::ranges::all_of(series, is_comparable)) return "";
+  std::vector<LayoutSteps> layouts = ranked_layouts(series);
+  std::erase_if(layouts, [](const LayoutSteps& layout) { return layout.shortest == nullptr; });
+  if (std::ssize(layouts) > kMostCurves) {
+    const auto last = layouts.begin() + kMostCurves - 1;
+    std::iter_swap(last, std::ranges::min_element(last, layouts.end(), {}, [](const auto& layout) {
+                     return *layout.shortest->total.floor_seconds;
+                   }));
+    layouts.resize(kMostCurves);
+  }
+  std::vector<charts::Curve> curves;
+  for (const LayoutSteps& layout : layouts) {
+    charts::Curve curve{layout.shortest->profile.layout->flags(), static_cast<int>(curves.size()),
+                        true};
+    for (const Assessment* run : layout.steps) {
+      const double rate = *run->floor_tokens_per_second();
+      const double per_user = rate / static_cast<double>(run->profile.step->batch);
+      const double per_device = rate / static_cast<double>(run->profile.devices);
+      curve.points.push_back({per_user,
+                              per_device,
+                              {curve.name, fmt::format("batch {}", run->profile.step->batch),
+                               three_digits(per_device) + " tok/s per GPU",
+                               three_digits(per_user) + " tok/s per user"},
+                              run->limits->fits != false});
+    }
+    curves.push_back(std::move(curve));
+  }
+  return charts::curve_chart(heading, "tokens per second per user", curves, charts::Spacing::kRates,
+                             "Crossed out: it does not fit.", "tokens per second per GPU");
 }
 
 std::vector<charts::Rate> rates_of(const Series& choices) {
@@ -162,7 +202,7 @@ std::string placement_curve(const Assessment& assessment, const std::vector<std:
         (by_experts ? one.gpu_layers != best.gpu_layers : one.n_cpu_moe != best.n_cpu_moe))
       continue;
     const double rate = assessment.tokens() / one.floor_seconds;
-    curve.points.push_back({x,
+    curve.points.push_back({static_cast<double>(x),
                             rate,
                             {one.flags, three_digits(rate) + " tok/s at the floor",
                              format_memory(one.gpu_bytes) + " on the GPU"},
@@ -190,6 +230,15 @@ std::vector<Figure> figures_of(const Series& series, const Section& head, Placin
   if (!first.total.seconds && compares_choices(series))
     return drawn({charts::rate_chart(heading_of(head, placing, "Tokens per second at the floor"),
                                      rates_of(series))});
+  const std::string throughput = throughput_curves(
+      series, heading_of(head, placing, "Throughput against speed per user, at the floor"));
+  if (compares_layouts(series)) {
+    return drawn(
+        {!throughput.empty()
+             ? throughput
+             : charts::rate_chart(heading_of(head, placing, "Tokens per second at the floor"),
+                                  rates_of(series))});
+  }
   std::vector<Item> runs;
   std::set<std::string> used;
   bool shares_roofs = first.machine.has_value();
@@ -200,7 +249,7 @@ std::vector<Figure> figures_of(const Series& series, const Section& head, Placin
                    run.roofline->threads == first.roofline->threads;
   }
   return drawn(
-      {sweep_curves(series, heading_of(head, placing, "Tokens per second")),
+      {throughput, sweep_curves(series, heading_of(head, placing, "Tokens per second")),
        charts::roofline_chart(heading_of(head, placing, "Roofline, with each step as one point"),
                               shares_roofs ? first.roofline : std::nullopt, used, runs),
        first.total.seconds

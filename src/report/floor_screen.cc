@@ -55,7 +55,7 @@ Paragraph subject(const Profile& profile) {
 }
 
 Table floor_table(const Assessment& assessment) {
-  const std::optional<double> whole = assessment.total.floor_seconds;
+  const std::optional<double> whole = assessment.floor_without_overlap_seconds();
   const TimeScale time(whole.value_or(1));
   Table table{{{"operator"}, {"calls", true}, {"FLOP", true}, {"bytes", true}}, {}};
   if (whole)
@@ -124,6 +124,11 @@ Section limits_section(const Assessment& assessment) {
   const Limits& limits = *assessment.limits;
   Section section{memory(assessment)};
   if (limits.fits) section.emplace_back(longest_context(assessment));
+  if (limits.largest_batch > 0) {
+    section.emplace_back(
+        Paragraph{fmt::format("At this context, the largest batch that fits is {}.",
+                              with_commas(*limits.largest_batch))});
+  }
   if (assessment.profile.step->phase == "decode") {
     section.emplace_back(Paragraph{
         limits.kv_passes_weights_context
@@ -156,6 +161,7 @@ Page floor_screen(const Assessment& assessment, const Detail& detail) {
   for (Section& section : offload_page(assessment)) page.push_back(std::move(section));
   if (assessment.total.has_bytes)
     page.push_back({detail.wide ? wide_table(assessment) : floor_table(assessment)});
+  page.push_back(layout_section(assessment));
   page.push_back(limits_section(assessment));
   page.push_back(warnings_section(assessment.warnings));
   page.push_back(advice_section(assessment.advice));

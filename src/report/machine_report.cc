@@ -28,6 +28,9 @@ Table machine_csv(const Machine& machine) {
   };
   for (const Roof& roof : machine.compute) add("compute", roof, "FLOP/s");
   for (const Roof& roof : machine.memory) add("memory", roof, "B/s");
+  for (const Link& link : machine.links)
+    add("link", {.name = link.name, .threads = 0, .rate = link.rate, .reference = link.reference},
+        "B/s");
   for (const LaunchCost& cost : machine.launch)
     add("launch", {"launch", cost.threads, cost.seconds}, "s");
   return table;
@@ -72,6 +75,11 @@ Table stated_table(const Machine& machine) {
     table.rows.push_back({roof.name, format_compute_rate(roof, roof.rate), roof.reference});
   for (const Roof& roof : machine.memory)
     table.rows.push_back({roof.name, format_si(roof.rate, "B/s"), roof.reference});
+  for (const Link& link : machine.links) {
+    table.rows.push_back(
+        {link.devices ? fmt::format("{} of {}", link.name, *link.devices) : link.name,
+         format_si(link.rate, "B/s"), link.reference});
+  }
   const auto add_size = [&](const std::string& name, std::optional<Count> bytes) {
     table.rows.push_back({name, bytes ? format_memory(*bytes) : "unknown"});
     for (const auto& [key, reference] : machine.references) {

@@ -44,7 +44,8 @@ std::string saved_step_cell(const Assessment& assessment) {
     if (warning.is("not_verified") && !has_warning(assessment.profile.warnings, "not_verified"))
       json["run"]["warnings"].push_back(to_json(std::vector{warning}).front());
   }
-  json["total"] = {{"idle_seconds", or_null(assessment.profile.idle_seconds)}};
+  json["total"] = {{"idle_seconds", or_null(assessment.profile.idle_seconds)},
+                   {"stall_seconds", or_null(assessment.profile.stall_seconds)}};
   json["rows"] = assessment.rows.size();
   json["machine"] = assessment.machine ? to_json(*assessment.machine) : JsonOutput();
   return json.dump(-1, ' ', true, JsonOutput::error_handler_t::replace);

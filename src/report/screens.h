@@ -14,6 +14,8 @@ Page first_screen(const Assessment& assessment, const Detail& detail);
 Page floor_screen(const Assessment& assessment, const Detail& detail);
 // One line for each quant, KV cache type and machine that `floor` compared.
 Page choices_page(const Series& choices);
+// One line for each layout of a model on several devices, the fastest first.
+Page layouts_page(const Series& steps);
 // One line for each shape, kernel and tuning that `bench` timed.
 Page bench_sweep_screen(const Assessment& assessment, const Detail& detail);
 // Whichever of those three fits, followed by the explanation if it is asked for.
@@ -25,6 +27,8 @@ Page illustrated_page_of(const Assessment& assessment, const Detail& detail);
 Page explanation(const Assessment& assessment);
 // Empty except for a model that is divided between GPUs and their host.
 Page offload_page(const Assessment& assessment);
+// Communication, pipelining and the traced ranks. Empty for one device.
+Section layout_section(const Assessment& assessment);
 // Empty except for a step that verifies drafts.
 Page speculation_page(const Assessment& assessment);
 

@@ -38,6 +38,7 @@ std::set<std::string> names_of_roofs_used(const Assessment& assessment) {
   for (std::size_t i = 0; i < assessment.rows.size(); ++i) {
     const RowAssessment& row = assessment.rows[i];
     if (!row.floor) continue;
+    if (row.floor->link_roof) used.insert(row.floor->link_roof->name);
     const Roof& memory = row.floor->memory_roof;
     if (row.floor->bound == "memory" || std::isinf(memory.rate) ||
         (row.floor->bound == "compute" && memory.name == kMainMemory))
@@ -64,6 +65,9 @@ Paragraph roofs_used(const Assessment& assessment) {
   for (const Roof& roof : assessment.roofline->compute) {
     if (used.contains(roof.name))
       roofs.push_back(format_compute_rate(roof, roof.rate) + " " + roof.name);
+  }
+  for (const Link& link : assessment.roofline->links) {
+    if (used.contains(link.name)) roofs.push_back(format_si(link.rate, "B/s") + " " + link.name);
   }
   const Machine& machine = *assessment.machine;
   return {fmt::format("{} roofs{}: {}", machine.source,

@@ -93,6 +93,14 @@ Table series_csv(const Series& series) {
   if (has_choices)
     table.columns.insert(table.columns.end(),
                          {{"quant"}, {"kv"}, {"weight_bytes", true}, {"longest_context", true}});
+  const bool has_layouts = series.front().profile.layout.has_value();
+  if (has_layouts)
+    table.columns.insert(table.columns.end(), {{"tp", true},
+                                               {"dp", true},
+                                               {"ep", true},
+                                               {"pp", true},
+                                               {"communication_floor_seconds", true},
+                                               {"largest_batch", true}});
   for (const Assessment& run : series) {
     const StepSummary& step = *run.profile.step;
     const Totals& total = run.total;
@@ -111,6 +119,13 @@ Table series_csv(const Series& series) {
       table.rows.back().insert(table.rows.back().end(),
                                {model.quant, model.kv, std::to_string(model.weight_bytes),
                                 run.limits ? exact(run.limits->longest_context) : ""});
+    }
+    if (has_layouts) {
+      const Parallelism layout = run.profile.layout.value_or(Parallelism());
+      for (const Count degree : {layout.tp, layout.dp, layout.ep, layout.pp})
+        table.rows.back().push_back(std::to_string(degree));
+      table.rows.back().push_back(exact(run.communication_floor_seconds));
+      table.rows.back().push_back(run.limits ? exact(run.limits->largest_batch) : "");
     }
     if (!series.front().outlook) continue;
     const auto& outlook = run.outlook;
@@ -233,11 +248,14 @@ std::string render(const Series& series, Format format, const Detail& detail) {
   if (format == Format::kJson) return to_text(series_to_json(series));
   if (format == Format::kCsv) return render_csv(series_csv(series));
   Page page = series.front().total.seconds ? log_page(series)
+              : compares_layouts(series)   ? layouts_page(series)
               : compares_choices(series)   ? choices_page(series)
                                            : sweep_page(series);
   std::vector<Warning> warnings = warnings_of(series);
   std::vector<Advice> advice = advice_of(series);
-  if (!series.front().total.seconds && compares_choices(series)) {  // Its table says which fit.
+  // Their tables say which fit.
+  if (!series.front().total.seconds && (compares_choices(series) || compares_layouts(series))) {
+    std::erase_if(advice, [](const Advice& one) { return one.code == "data_parallel_attention"; });
     const auto is_about_fitting = [](const auto& one) { return one.code == "does_not_fit"; };
     std::erase_if(warnings, is_about_fitting);
     if (std::ranges::any_of(

@@ -80,13 +80,18 @@ std::vector<Warning> model_warnings(const Model& model, const DecoderStep& step,
 }
 
 Profile count_steps(const Model& model, const StepShape& last, Count steps) {
-  const DecoderStep step = build_step(model, last);
+  return count_steps(model, build_step(model, last), last, steps);
+}
+
+Profile count_steps(const Model& model, const DecoderStep& step, const StepShape& last,
+                    Count steps) {
   const Count context = last.position + last.tokens;
   Profile profile;
   profile.source = ProfileSource::kCounted;
   profile.engine = "any engine";
   profile.cache_state = "steady";
-  profile.devices = last.devices;
+  profile.devices = last.layout ? last.layout->devices() : last.devices;
+  profile.layout = last.layout;
   profile.model = summary_of(model, step, last);
   profile.warnings = model_warnings(model, step, context);
   std::vector<std::size_t> row_of_call;
@@ -98,7 +103,7 @@ Profile count_steps(const Model& model, const StepShape& last, Count steps) {
   for (CacheGrowth& cache : profile.caches) {
     // Drafts lie beside the window until they are accepted.
     if (cache.window > 0 && last.all_logits) cache.window += last.tokens - 1;
-    cache_bytes = sum(cache_bytes, product(last.batch, cache.bytes_at(context)));
+    cache_bytes = sum(cache_bytes, last.bytes_in(cache));
   }
   Count activation_bytes = 0;
   for (const Buffer& buffer : step.workload.buffers) {

@@ -14,5 +14,8 @@ std::vector<Warning> model_warnings(const Model& model, const DecoderStep& step,
 // The rows and the memory of `steps` consecutive steps that end with `last`. Nothing runs, and the
 // rows are those that `profile` would run.
 Profile count_steps(const Model& model, const StepShape& last, Count steps = 1);
+// The same for a step that is already built.
+Profile count_steps(const Model& model, const DecoderStep& step, const StepShape& last,
+                    Count steps);
 
 }  // namespace rooftree

@@ -1,24 +1,28 @@
 #include "model/blocks/attention_parts.h"
 
+#include <cmath>
+
 namespace rooftree::blocks {
 
 void turn(Builder& b, Count heads, Count rotary_dim, Binding values, bool windowed) {
   if (rotary_dim == 0) return;
+  const Sequences group = b.new_tokens();
   b.call("rope",
-         Rope{.tokens = b.shape.tokens,
+         Rope{.tokens = group.tokens,
               .heads = heads,
               .head_dim = rotary_dim,
-              .batch = b.shape.batch,
-              .offset = b.shape.position,
+              .batch = group.batch,
+              .offset = group.position,
               .neighbours = b.config.rotary.neighbours,
               .dtype = b.dtype},
          {values, {b.frequencies(rotary_dim, windowed)}, values});
 }
 
 void store(Builder& b, Count heads, Count key_dim, Count value_dim, std::vector<Binding> bindings) {
+  const Sequences group = b.new_tokens();
   b.call("kv store",
-         KvStore{b.shape.tokens, heads, key_dim, value_dim, b.shape.batch, b.shape.position,
-                 b.shape.kv, b.dtype},
+         KvStore{group.tokens, heads, key_dim, value_dim, group.batch, group.position, b.shape.kv,
+                 b.dtype},
          std::move(bindings));
 }
 
@@ -33,6 +37,32 @@ Attention attention_of(const Builder& b, Count q_heads, Count kv_heads, Count ke
           .batch = b.shape.batch,
           .kv = b.shape.kv,
           .dtype = b.dtype};
+}
+
+Attention over_all_sequences(const Builder& b, Attention attention, double cost_of_prompt_pair) {
+  if (b.shape.ragged.empty()) return attention;
+  Count queries = 0;
+  Count keys = 0;
+  Count pairs = 0;
+  for (const Sequences& group : b.shape.ragged) {
+    Attention part = attention;
+    part.queries = group.tokens;
+    part.tokens = sum(group.position, group.tokens);
+    part.batch = group.batch;
+    const bool sees_all = part.window == 0 && !part.is_sparse();
+    if (b.shape.ragged.size() == 1 && (group.further_pairs == 0 || !sees_all) &&
+        (group.tokens == 1 || cost_of_prompt_pair == 1))
+      return part;
+    Count own = sum(product(group.batch, part.pairs()), sees_all ? group.further_pairs : 0);
+    if (group.tokens > 1) own = std::llround(static_cast<double>(own) * cost_of_prompt_pair);
+    queries = sum(queries, product(group.batch, group.tokens));
+    keys = sum(keys, product(group.batch, part.keys_needed()));
+    pairs = sum(pairs, std::max<Count>(1, own));
+  }
+  attention.all_queries = queries;
+  attention.all_keys = keys;
+  attention.all_pairs = pairs;
+  return attention;
 }
 
 void gate_heads(Builder& b, Split gates, Count width, int x, int attended) {
@@ -55,10 +85,12 @@ void gate_heads(Builder& b, Split gates, Count width, int x, int attended) {
 
 void choose_keys(Builder& b, const KeyChoice& choice, Count compress, int q, int keys) {
   const int chosen = b.activations("chosen keys", b.rows, std::min(choice.top_k, b.shape.capacity));
-  b.call("indexer",
-         Indexer{b.shape.position + b.shape.tokens, choice.heads, choice.head_dim, b.shape.tokens,
-                 b.shape.batch, choice.top_k, compress, b.shape.kv, b.dtype},
-         {{q}, {keys}, {chosen}});
+  for (const Sequences& group : b.shape.sequences()) {
+    b.call("indexer",
+           Indexer{group.position + group.tokens, choice.heads, choice.head_dim, group.tokens,
+                   group.batch, choice.top_k, compress, b.shape.kv, b.dtype},
+           {{q}, {keys}, {chosen}});
+  }
 }
 
 }  // namespace rooftree::blocks

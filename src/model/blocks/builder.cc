@@ -8,7 +8,7 @@ Builder::Builder(const Model& model, const StepShape& step_shape)
     : config(model.config),
       shape(step_shape),
       dtype(shape.dtype),
-      rows(product(shape.batch, shape.tokens)),
+      rows(shape.rows()),
       has_gguf_layout(model.has_gguf_layout()),
       table(model),
       loads_(model.files != nullptr && model.purpose == Purpose::kRun) {}
@@ -27,6 +27,11 @@ Split Builder::groups_for(Split heads, Count groups) {
                                      heads.whole, shape.devices, heads.own)});
   }
   return {groups, needed};
+}
+
+Sequences Builder::new_tokens() const {
+  return shape.ragged.empty() ? Sequences{shape.batch, shape.tokens, shape.position}
+                              : Sequences{1, rows, 0};
 }
 
 void Builder::keep_last_tokens() {
@@ -79,9 +84,8 @@ int Builder::frequencies(Count rotary_dim, bool windowed) {
 }
 
 void Builder::count_cache(Split bytes_per_position, Count window) {
-  const CacheGrowth whole{bytes_per_position.whole, window};
-  step.kv_cache_bytes = sum(
-      step.kv_cache_bytes, product(shape.batch, whole.bytes_at(sum(shape.position, shape.tokens))));
+  step.kv_cache_bytes =
+      sum(step.kv_cache_bytes, shape.bytes_in({bytes_per_position.whole, window}));
   std::vector<CacheGrowth>& caches = step.device_caches;
   auto same = std::find_if(caches.begin(), caches.end(),
                            [&](const CacheGrowth& one) { return one.window == window; });
@@ -164,8 +168,9 @@ Matrix Builder::matrix(const Weight& weight, Split row_count, Split cols, Matrix
   const WeightTensor tensor = table.matrix(weight, layer, sizes, kind);
   TensorSpec own{tensor.spec.type, row_count.own, cols.own};
   // A cut may not pass through a block. Cutting the other way gives a device as many weights.
+  const Count parts = kind == MatrixKind::kExperts ? devices_per_expert() : shape.devices;
   if (cols.own % info(own.type).block_values != 0)
-    own = {own.type, divided(row_count.whole).own, cols.whole};
+    own = {own.type, ceil_div(row_count.whole, parts), cols.whole};
   return matrix({tensor}, {own}, copies);
 }
 
@@ -173,6 +178,11 @@ void Builder::call(std::string label, const Op& op, std::vector<Binding> binding
   validate(op);
   step.workload.calls.push_back({std::move(label), op, std::move(bindings), first_token_});
   step.layer_of_call.push_back(layer);
+}
+
+void Builder::sum_over_devices(int x) {
+  if (!shape.layout || shape.devices == 1) return;
+  call("all_reduce", AllReduce{{rows, config.hidden, shape.devices, dtype}}, {{x}, {x}});
 }
 
 void Builder::norm(std::string label, const Weight& weight, Count row_count, Count cols, Binding x,
@@ -252,7 +262,7 @@ DecoderStep Builder::finish() && {
   step.parameters = table.parameters();
   step.active_parameters = table.parameters() - idle_parameters;
   step.weight_bytes = table.bytes();
-  step.device_weight_bytes = table.bytes() - bytes_elsewhere_;
+  step.device_weight_bytes = own_weight_bytes();
   step.tensors = table.tensors();
   step.main_weight_type = table.main_type();
   return std::move(step);

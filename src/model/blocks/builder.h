@@ -50,6 +50,16 @@ class Builder {
   // `groups` serve `heads` in equal runs. A device has a copy of each that its heads need.
   Split groups_for(Split heads, Count groups);
 
+  // The devices among which each expert's width is split.
+  Count devices_per_expert() const {
+    return shape.layout ? shape.layout->stage_devices() / shape.layout->ep : shape.devices;
+  }
+  // Tokens must travel to their experts.
+  bool dispatches_tokens() const { return shape.layout && shape.layout->dp > 1; }
+  Count own_weight_bytes() const { return table.bytes() - bytes_elsewhere_; }
+  // The new tokens as one group, for operators that treat every token alike.
+  Sequences new_tokens() const;
+
   // From here on, only each sequence's last token goes through.
   void keep_last_tokens();
 
@@ -78,6 +88,8 @@ class Builder {
                 Split copies = {1, 1});
 
   void call(std::string label, const Op& op, std::vector<Binding> bindings);
+  // Adds up the tensor-parallel devices' parts of `x`, which is as wide as the model.
+  void sum_over_devices(int x);
   // `input_scale` multiplies x first, and `gain_scale` the result.
   void norm(std::string label, const Weight& weight, Count row_count, Count cols, Binding x,
             Binding y, double input_scale = 1, double gain_scale = 1);

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "model/blocks/builder.h"
+#include "model/blocks/expert_load.h"
 
 namespace rooftree::blocks {
 namespace {
@@ -85,12 +86,32 @@ void dense(Builder& b, const Names& names, Count whole_width, int x, int y) {
                  names.down, b.config.hidden, b.config.ffn_bias, y);
 }
 
+// The tokens and the experts that one device's expert matmuls have.
+GatherMatmul own_share(const Builder& b, const Experts& experts) {
+  GatherMatmul share{.m = b.rows, .experts = experts.count, .top_k = experts.top_k};
+  if (!b.shape.layout) return share;
+  const Parallelism& layout = *b.shape.layout;
+  share.m = ceil_div(product(b.rows, b.shape.batch_of_all), b.shape.batch);
+  if (layout.ep == 1 && layout.routing_skew == 0) return share;
+  const ExpertLoad load = expert_load(experts, layout, share.m);
+  share.routed = load.experts_read;
+  if (layout.ep == 1) return share;
+  return {.m = load.routes, .experts = ceil_div(experts.count, layout.ep), .routed = share.routed};
+}
+
+// Room for the routes when every data-parallel copy is as full as this one.
+Count most_routes(const Builder& b, const Experts& experts) {
+  const Parallelism layout = b.shape.layout.value_or(Parallelism());
+  return ceil_div(product(b.rows, layout.dp, experts.top_k), layout.ep);
+}
+
 class Mixture {
  public:
   Mixture(Builder& builder, const Experts& experts)
       : b_(builder),
         experts_(experts),
-        routes_(product(b_.rows, experts.top_k)),
+        share_(own_share(b_, experts)),
+        routes_(most_routes(b_, experts)),
         ids_(b_.activations("expert ids", b_.rows, experts.top_k)),
         shares_(b_.activations("expert shares", b_.rows, experts.top_k)) {}
 
@@ -112,14 +133,20 @@ class Mixture {
 
   // x and y have `outer` columns.
   void apply(int x, Count outer, int y) {
-    const Split width = b_.divided(experts_.width);
+    const Split width{experts_.width, ceil_div(experts_.width, b_.devices_per_expert())};
+    const Split copies{experts_.count, share_.experts};
     const int inner = b_.activations("experts", routes_, width.own * (is_gated(b_) ? 2 : 1));
     std::vector<WeightTensor> stacked;
     std::vector<TensorSpec> own;
     std::string label = "experts";
     Count first_col = 0;
     const auto flush = [&] {
-      const Matrix weights = b_.matrix(stacked, own, unsplit(experts_.count));
+      const Matrix weights = b_.matrix(stacked, own, copies);
+      // Engines quantize tokens before they send them to experts that take narrow inputs.
+      const bool is_narrow = weights.narrow && is_quantized(weights.spec.type);
+      if (first_col == 0)
+        exchange("all_to_all dispatch", x, outer,
+                 weights.x_type.value_or(is_narrow ? weights.spec.type : b_.dtype));
       gather(label, {x}, false, weights, b_.columns(inner, first_col, weights.spec.rows));
       first_col += weights.spec.rows;
       stacked.clear();
@@ -136,18 +163,33 @@ class Mixture {
       own.push_back({tensor.spec.type, part.rows.own, outer});
     }
     flush();
-    const Binding activated = activate(b_, inner, routes_, width.own);
+    const Binding activated = activate(b_, inner, product(share_.m, share_.top_k), width.own);
 
     const int results = b_.activations("expert results", routes_, outer);
-    const Matrix down = b_.matrix(kRouted.down, unsplit(outer), width, MatrixKind::kExperts,
-                                  unsplit(experts_.count));
+    const Matrix down =
+        b_.matrix(kRouted.down, unsplit(outer), width, MatrixKind::kExperts, copies);
     count(kRouted.down, outer, width.whole);
     gather("experts down", activated, true, down, {results});
-    b_.call("combine", Combine{b_.rows, outer, experts_.top_k, b_.dtype},
+    // Each device sums the results of its own experts.
+    const Count summed =
+        share_.top_k == experts_.top_k ? share_.m : ceil_div(share_.m, experts_.top_k);
+    b_.call("combine", Combine{summed, outer, experts_.top_k, b_.dtype},
             {{results}, {shares_}, {y}});
+    exchange("all_to_all combine", y, outer, b_.dtype);
   }
 
  private:
+  // The tensor-parallel devices of a copy hold the same tokens, so each sends a part of them.
+  void exchange(const char* label, int tokens, Count cols, ElementType type) {
+    if (!b_.dispatches_tokens()) return;
+    const Parallelism& layout = *b_.shape.layout;
+    b_.call(label,
+            AllToAll{{ceil_div(b_.rows, layout.tp), cols, layout.stage_devices(), type},
+                     layout.ep,
+                     experts_.top_k},
+            {{tokens}, {tokens}});
+  }
+
   // The biases of one matrix per expert, and the values that a token leaves idle.
   void count(const Weight& weight, Count rows, Count cols) {
     if (experts_.bias) b_.table.vector(weight, b_.layer, product(experts_.count, rows), true);
@@ -162,12 +204,13 @@ class Mixture {
       bindings.push_back(
           {b_.add({"expert biases", Role::kBias, {b_.dtype, experts_.count, weights.spec.rows}})});
     b_.call(fmt::format("{} {}", label, name_of(weights.spec.type)),
-            GatherMatmul{.m = b_.rows,
+            GatherMatmul{.m = share_.m,
                          .n = weights.spec.rows,
                          .k = weights.spec.cols,
-                         .experts = experts_.count,
-                         .top_k = experts_.top_k,
+                         .experts = share_.experts,
+                         .top_k = share_.top_k,
                          .sorted = false,
+                         .routed = share_.routed,
                          .x_per_route = x_per_route,
                          .bias = experts_.bias,
                          .weights = weights.spec.type,
@@ -179,6 +222,7 @@ class Mixture {
 
   Builder& b_;
   const Experts& experts_;
+  GatherMatmul share_;
   Count routes_;
   int ids_;
   int shares_;

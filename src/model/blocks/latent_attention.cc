@@ -141,7 +141,10 @@ void add_mixer(Builder& b, const LatentAttention& layer, int x, int y) {
     Attention attention = attention_of(b, heads.own, 1, cached_dim, layer.kv_rank);
     attention.latent = true;
     attention.top_k = layer.choice.top_k;
-    b.call(label, attention, {{absorbed}, {cache}, {cache}, {absorbed}});
+    const double expanded_cost = static_cast<double>(key_dim + layer.value_dim) /
+                                 static_cast<double>(cached_dim + layer.kv_rank);
+    b.call(label, over_all_sequences(b, attention, expanded_cost),
+           {{absorbed}, {cache}, {cache}, {absorbed}});
     b.multiply("attn k, v up", b.rows, {absorbed}, v_up, {}, {attended}, heads.own);
   } else {
     const Count positions = product(b.shape.batch, b.shape.position + b.shape.tokens);
@@ -190,7 +193,8 @@ void add_mixer(Builder& b, const CompressedAttention& layer, int x, int y) {
   attention.window = layer.window;
   attention.compress = layer.compress;
   attention.top_k = layer.choice.top_k;
-  b.call(layer.compress > 0 ? "compressed attention" : "window attention", attention,
+  b.call(layer.compress > 0 ? "compressed attention" : "window attention",
+         over_all_sequences(b, attention),
          {{q}, {cache}, {cache}, {q}, {b.vector(kSinks, layer.heads)}});
   const int grouped = b.activations("attended", b.rows, (groups * layer.output_rank).own);
   const Matrix by_group =

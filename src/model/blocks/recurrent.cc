@@ -32,7 +32,7 @@ constexpr Weight kShortTaps{"conv.conv", "shortconv.conv"};
 constexpr Weight kShortOutput{"conv.out_proj", "shortconv.out_proj"};
 
 Recurrence recurrence_of(const Builder& b) {
-  return {b.shape.tokens, b.shape.batch, b.config.state, b.dtype};
+  return {b.rows / b.shape.batch, b.shape.batch, b.config.state, b.dtype};
 }
 
 void convolve(Builder& b, const Weight& weight, Split channels, Count width, bool bias,

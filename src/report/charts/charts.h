@@ -42,7 +42,7 @@ std::string rate_chart(const std::vector<std::string>& heading, std::vector<Rate
 
 struct Curve {
   struct Point {
-    Count x = 0;
+    double x = 0;
     double tokens_per_second = 0;
     std::vector<std::string> tip;
     bool has_verdict = true;
@@ -53,12 +53,14 @@ struct Curve {
   std::vector<Point> points = {};
 };
 
-enum class Spacing { kLogarithmic, kLinear };  // of x; a linear one is for up to a thousand
+// Of x. The first two are for counts, and mark each one; a linear axis is for up to a thousand.
+enum class Spacing { kLogarithmic, kLinear, kRates };
 
 // `crossed_out` explains the points without a verdict, in place of kCrossedOut.
 std::string curve_chart(const std::vector<std::string>& heading, const std::string& x_title,
                         const std::vector<Curve>& curves, Spacing spacing = Spacing::kLogarithmic,
-                        std::string_view crossed_out = {});
+                        std::string_view crossed_out = {},
+                        const std::string& y_title = "tokens per second");
 
 class Svg;
 // Crosses out a marker whose floor is known not to describe its run. The legend then needs the

@@ -9,13 +9,11 @@ namespace rooftree::charts {
 
 std::string curve_chart(const std::vector<std::string>& heading, const std::string& x_title,
                         const std::vector<Curve>& curves, Spacing spacing,
-                        std::string_view crossed_out) {
+                        std::string_view crossed_out, const std::string& y_title) {
   // Powers lie evenly on a logarithmic axis.
   constexpr double kBase = 1.3;
   const bool is_linear = spacing == Spacing::kLinear;
-  const auto place_of = [&](Count count) {
-    return is_linear ? std::pow(kBase, count) : static_cast<double>(count);
-  };
+  const auto place_of = [&](double value) { return is_linear ? std::pow(kBase, value) : value; };
   std::set<double> xs;
   std::set<double> ys;
   for (const Curve& curve : curves) {
@@ -37,8 +35,10 @@ std::string curve_chart(const std::vector<std::string>& heading, const std::stri
     return count > 0 && count % kKiB == 0 ? fmt::format("{}k", count / kKiB)
                                           : std::to_string(count);
   };
-  draw_axes(svg, x, {x_title, {xs.begin(), xs.end()}, count_text}, y,
-            {"tokens per second", y.ticks(30)});
+  draw_axes(svg, x,
+            spacing == Spacing::kRates ? AxisLabels{x_title, x.ticks(50)}
+                                       : AxisLabels{x_title, {xs.begin(), xs.end()}, count_text},
+            y, {y_title, y.ticks(30)});
   std::vector<LegendEntry> legend;
   bool has_crosses = false;
   for (Curve curve : curves) {

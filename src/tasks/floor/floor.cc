@@ -29,6 +29,35 @@ void validate_offload(const FloorRequest& request) {
   if (request.drafts) reject("drafts cannot be counted together with offloading");
 }
 
+void validate_layout(const FloorRequest& request) {
+  require_range("--prefill-tokens", request.prefill_tokens, 1, kMostTokens);
+  if (request.prefill_tokens && (request.phase != Phase::kDecode || request.steps ||
+                                 request.drafts || request.offload.places() || request.layouts))
+    reject(
+        "--prefill-tokens adds a prompt to one decode step, so it cannot go with --phase "
+        "prefill, -n, drafts, offloading or --layouts");
+  if (!request.layout && !request.layouts) {
+    if (request.links.any()) reject("the links' rates need --tp, --dp, --pp or --layouts");
+    return;
+  }
+  if (request.layout) request.layout->validate();
+  if (request.devices > 1)
+    reject(
+        "--devices is a split without communication, so it cannot go with --tp, --dp, --ep, --pp "
+        "or --layouts");
+  if (request.offload.places() || request.drafts)
+    reject("--tp, --dp, --ep, --pp and --layouts cannot go with offloading or drafts");
+  if (!request.layouts) return;
+  require_range("--layouts", request.layouts, 2, kMostDevices);
+  if (request.layout && request.layout->devices() > 1)
+    reject("--layouts chooses --tp, --dp, --ep and --pp, so it cannot go with them");
+  if (request.contexts.size() > 1 || request.quants.size() > 1 || request.kv_types.size() > 1 ||
+      request.machines.size() > 1 || request.measured_tokens_per_second || request.steps)
+    reject(
+        "--layouts needs one --context, --quant, --kv and --machine, and cannot go with -n or "
+        "--tokens-per-second");
+}
+
 void validate(const FloorRequest& request) {
   for (const Count context : request.contexts) require_range("--context", context, 1, kMostTokens);
   for (const Count batch : request.batches) require_range("--batch", batch, 1, kMostTokens);
@@ -40,7 +69,8 @@ void validate(const FloorRequest& request) {
   if (rate && !(*rate >= 1e-6 && *rate <= 1e12))
     reject("--tokens-per-second: '{}' is not a rate such as 42.5", *rate);
 
-  const std::size_t sweep_steps = request.contexts.size() * request.batches.size();
+  const std::size_t sweep_steps =
+      request.contexts.size() * std::max<std::size_t>(1, request.batches.size());
   if (sweep_steps == 0 || sweep_steps > kMostSweepSteps)
     reject("--context and --batch make {} steps; the limit is {}", sweep_steps, kMostSweepSteps);
   std::size_t choices = 1;
@@ -57,6 +87,7 @@ void validate(const FloorRequest& request) {
   if (request.steps > 1 && request.phase != Phase::kDecode)
     reject("-n counts decode steps, so it cannot go with --phase {}", name_of(request.phase));
   validate_offload(request);
+  validate_layout(request);
   if (!request.drafts) return;
   if (request.phase != Phase::kDecode || request.steps)
     reject("drafts belong to one decode step, so they cannot go with --phase prefill or -n");
@@ -77,11 +108,11 @@ Count scratch_bytes(const std::vector<Row>& rows, const DeviceDescription& devic
 }
 
 void add_notes(const Model& model, const FloorRequest& request, Profile& profile) {
-  if (profile.devices > 1) {
+  if (profile.devices > 1 && !profile.layout) {
     profile.warnings.push_back(
         {"communication_left_out",
          fmt::format("The rows are one device's part of an ideal tensor-parallel split over {}; "
-                     "communication is left out.",
+                     "communication is left out. --tp counts it.",
                      profile.devices)});
   }
   const std::optional<Quantization>& quantization = model.config.quantization;
@@ -144,7 +175,14 @@ Assessment floor_at(Count context, Count batch, const FloorRequest& request, con
   StepShape shape = shape_of(step, request.model.kv_type());
   shape.dtype = request.activations.value_or(usual_activations(model, target));
   shape.devices = request.devices;
-  Profile profile = drafts                     ? count_round(model, drafter, shape, drafts->tokens)
+  if (const auto prompt = request.prefill_tokens) {
+    shape.set_sequences({{batch, 1, context - 1}, {1, *prompt, 0}});
+    step.phase = "mixed";
+    step.run_tokens = sum(batch, product(*prompt, request.layout ? request.layout->dp : 1));
+  }
+  Profile profile = request.layout
+                        ? count_laid_out(model, shape, *request.layout, steps, target.machine)
+                    : drafts                   ? count_round(model, drafter, shape, drafts->tokens)
                     : request.offload.places() ? offloaded(request, model, shape, target, host)
                                                : count_steps(model, shape, steps);
   double tokens_each = 1;
@@ -158,7 +196,12 @@ Assessment floor_at(Count context, Count batch, const FloorRequest& request, con
   if (steps > 1) {
     step.run_tokens = product(steps, batch);
     profile.label = fmt::format("{} decode steps from context {}", steps, context);
-  } else if (request.contexts.size() * request.batches.size() > 1) {
+  } else if (request.prefill_tokens) {
+    profile.label = fmt::format("decode, context {}, batch {}, with {} prompt tokens", context,
+                                batch, *request.prefill_tokens);
+  } else if (request.layouts) {
+    profile.label = fmt::format("{}, batch {}", request.layout->flags(), batch);
+  } else if (request.contexts.size() > 1 || request.batches.size() > 1) {
     profile.label = fmt::format("context {}, batch {}", context, batch);
   }
   profile.command = "floor";
@@ -167,7 +210,8 @@ Assessment floor_at(Count context, Count batch, const FloorRequest& request, con
   profile.threads = target.threads;
   profile.planned_memory.emplace_back(
       "scratch", is_for_llama_cpp(model) ? 0 : scratch_bytes(profile.rows, target.device));
-  if (is_for_llama_cpp(model) && !profile.offload) plan_llama_cpp_buffers(model, shape, profile);
+  if (is_for_llama_cpp(model) && !profile.offload && !profile.layout && shape.ragged.empty())
+    plan_llama_cpp_buffers(model, shape, profile);
   if (const auto rate = request.measured_tokens_per_second)
     profile.samples = {tokens_each * static_cast<double>(step.tokens()) / *rate};
   add_notes(model, request, profile);
@@ -196,11 +240,53 @@ void point_to_quant(const ModelChoice& choice, Model& model, const Progress& pro
                    *name)});
 }
 
+template <class T>
+std::vector<T> listed_or(const std::vector<T>& list, T only) {
+  return list.empty() ? std::vector{std::move(only)} : list;
+}
+
+// Every layout, the fastest first. By default, each has batches from one sequence for every copy up
+// to the largest that fits.
+Series compare_layouts(FloorRequest request, const Model& model, const Target& target) {
+  constexpr Count kBatchFactor = 4;
+  if (!target.machine || !target.machine->memory_bytes)
+    reject(
+        "--layouts needs the devices' rates and memory; give --machine, or --bandwidth and "
+        "--memory");
+  const double skew = request.layout ? request.layout->routing_skew : 0;
+  Series series;
+  for (Parallelism layout : layouts_of(model, *request.layouts)) {
+    layout.routing_skew = skew;
+    request.layout = layout;
+    const auto add = [&](Count batch) {
+      series.push_back(
+          floor_at(request.contexts.front(), batch, request, model, nullptr, target, {}));
+    };
+    for (const Count batch : listed_or(request.batches, layout.dp)) add(batch);
+    if (series.size() > kMostSweepSteps)
+      reject("--layouts and --batch make more than {} steps", kMostSweepSteps);
+    if (!request.batches.empty()) continue;
+    const Count largest = std::min(series.back().limits->largest_batch.value_or(0), kMostTokens);
+    for (Count batch = layout.dp * kBatchFactor; batch < largest; batch *= kBatchFactor) add(batch);
+    if (largest > layout.dp) add(largest);
+  }
+  Series ranked;
+  for (const LayoutSteps& layout : ranked_layouts(series)) {
+    for (const Assessment* step : layout.steps) ranked.push_back(*step);
+  }
+  return ranked;
+}
+
 void add_steps(const FloorRequest& request, const Model& model, const Model* drafter,
                const Target& target, const std::optional<Machine>& host, Series& series) {
   if (request.offload.places()) require_gpu(request.offload, target);
+  if (request.layout) require_layout_fits(*request.layout, model);
+  if (request.layouts) {
+    series = compare_layouts(request, model, target);
+    return;
+  }
   for (const Count context : request.contexts) {
-    for (const Count batch : request.batches) {
+    for (const Count batch : listed_or(request.batches, Count{1})) {
       try {
         series.push_back(floor_at(context, batch, request, model, drafter, target, host));
       } catch (const InputError& error) {
@@ -231,11 +317,6 @@ void note_published_experts(Model& model) {
                             "with the experts converted too."});
 }
 
-template <class T>
-std::vector<T> listed_or(const std::vector<T>& list, T only) {
-  return list.empty() ? std::vector{std::move(only)} : list;
-}
-
 }  // namespace
 
 Series compute_floors(const FloorRequest& request, const Progress& progress) {
@@ -260,8 +341,9 @@ Series compute_floors(const FloorRequest& request, const Progress& progress) {
       for (const MachineChoice& machine :
            listed_or(named_apart(request.machines), request.place.machine)) {
         one.place.machine = machine;
-        const Target target = resolve_target(
+        Target target = resolve_target(
             one.place, needs_roofs ? MissingRoofs::kMeasure : MissingRoofs::kLeaveOut, progress);
+        if (target.machine) request.links.apply_to(*target.machine);
         add_steps(one, model, drafter ? &*drafter : nullptr, target, host, series);
       }
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/series.h"
+#include "tasks/floor/layouts.h"
 #include "tasks/floor/offload.h"
 #include "tasks/model_choice.h"
 #include "tasks/place.h"
@@ -18,7 +19,7 @@ struct FloorRequest {
   Place place = {};
   Phase phase = Phase::kDecode;
   std::vector<Count> contexts = {kDefaultContext};
-  std::vector<Count> batches = {1};
+  std::vector<Count> batches = {};  // by default 1, or for `layouts` a range up to the largest
   std::optional<Count> steps = {};  // consecutive decode steps, as the cache grows
   Count devices = 1;                // each layer is split over these, without communication
   // By default f32, as in llama.cpp; but on a GPU, a checkpoint that is not GGUF has its own type.
@@ -30,6 +31,10 @@ struct FloorRequest {
   std::vector<ElementType> kv_types = {};
   std::vector<MachineChoice> machines = {};
   OffloadRequest offload = {};
+  std::optional<Parallelism> layout = {};
+  std::optional<Count> layouts = {};  // compares every layout of so many devices
+  StatedLinks links = {};
+  std::optional<Count> prefill_tokens = {};  // of a prompt that joins a decode step
 };
 
 // One assessment for each choice, context and batch, from the model's shapes alone. Throws

@@ -233,6 +233,9 @@ std::optional<Machine> host_of(const OffloadRequest& request, const Progress& pr
 }
 
 Hardware hardware_of(Machine gpu, std::optional<Machine> host, std::optional<double> link_rate) {
+  for (const Link& link : gpu.links) {
+    if (!link_rate && link.name.starts_with("PCIe")) link_rate = link.rate;
+  }
   constexpr double kPcie4 = 16 * 16e9 * 128 / 130 / 8;  // 16 lanes of 16 GT/s, coded 128b/130b
   constexpr Count kHopper = 90;                         // NVIDIA's first with PCIe 5.0
   const bool is_older = gpu.gpu && gpu.gpu->architecture > 0 && gpu.gpu->architecture < kHopper;
