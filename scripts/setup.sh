@@ -6,7 +6,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 build_packages=(g++ cmake ninja-build ccache pkg-config libhwy-dev libhwloc-dev libcli11-dev libfmt-dev
   nlohmann-json3-dev libcurl4-openssl-dev libssl-dev ca-certificates zlib1g-dev libsimdjson-dev
-  libtomlplusplus-dev opencl-c-headers libgtest-dev libgmock-dev)
+  libsqlite3-dev libtomlplusplus-dev opencl-c-headers libgtest-dev libgmock-dev)
 # shellcheck disable=SC2034
 test_packages=(time pocl-opencl-icd ocl-icd-libopencl1)
 

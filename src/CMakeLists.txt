@@ -17,7 +17,7 @@ rooftree_layer(model USES ops io)
 rooftree_layer(hub USES model EXCEPT "/(.*_curl|offline)\\.cc$")
 rooftree_layer(records USES ops io)
 rooftree_layer(ggml/ledger USES base)
-rooftree_layer(importers USES records ggml/ledger EXCEPT "/(.*_zlib|.*_simdjson|without_traces)\\.cc$")
+rooftree_layer(importers USES records ggml/ledger EXCEPT "/(.*_zlib|.*_simdjson|.*_sqlite|without_traces)\\.cc$")
 rooftree_layer(runtime USES gpu_kernels)
 rooftree_layer(measure USES runtime records ggml/ledger EXCEPT "/libraries_absent\\.cc$")
 rooftree_layer(worker USES measure)
@@ -47,6 +47,7 @@ set_source_files_properties(model/gguf.cc model/quantization.cc model/quant_mix.
 
 rooftree_embed(model presets model/presets.h)
 rooftree_embed(records machines records/catalogue.h)
+rooftree_embed(importers kernels importers/serving/kernel_names.h)
 rooftree_embed(analysis contracts analysis/receipt.h)
 target_include_directories(rooftree_records SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
 
@@ -65,8 +66,9 @@ else()
 endif()
 
 if(ROOFTREE_TRACES)
-  target_sources(rooftree_importers PRIVATE importers/bytes_zlib.cc importers/torch/events_simdjson.cc)
-  target_link_libraries(rooftree_importers PRIVATE ZLIB::ZLIB simdjson::simdjson)
+  target_sources(rooftree_importers PRIVATE importers/bytes_zlib.cc importers/torch/events_simdjson.cc
+                 importers/nsight_systems_sqlite.cc)
+  target_link_libraries(rooftree_importers PRIVATE ZLIB::ZLIB simdjson::simdjson SQLite::SQLite3)
 else()
   target_sources(rooftree_importers PRIVATE importers/without_traces.cc)
 endif()

@@ -103,6 +103,13 @@ std::vector<Advice> advice_on_times(const Assessment& assessment) {
     if (advice.empty() || share >= kNotableGapShare)
       advice.push_back(slow_operator(assessment, group, share));
   }
+  if (assessment.profile.stall_seconds > gap) {
+    advice.insert(advice.begin(),
+                  {"stalls",
+                   "The stalls cost more than all the kernels could gain. Look at what the host "
+                   "does in them, such as scheduling or a synchronous copy. Starting the profiler "
+                   "also stalls a step, so trace more than a few."});
+  }
   if (auto faster = run_on_own_kernels(assessment))
     advice.insert(advice.begin(), *std::move(faster));
   if (auto build =

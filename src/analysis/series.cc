@@ -78,6 +78,7 @@ void name_variants(Series& steps) {
                                       profile.device,   counted(profile.threads, "thread")};
   };
   for (const auto& [title, profiles] : by_title) {
+    if (!profiles.front()->variant.empty()) continue;
     std::map<std::string, int> seen;
     for (Profile* profile : profiles) {
       std::vector<std::string> own;

@@ -52,8 +52,9 @@ ExitCode run_floor(const Arguments& arguments) {
   request.offload = given_offload(arguments);
   request.layout = given_layout(arguments);
   arguments.read("--layouts", request.layouts);
-  if (request.layout || request.layouts || arguments.has("--network-bandwidth"))
-    request.links = given_links(arguments, request.offload);
+  if (request.layout || request.layouts)
+    request.links.in_node = std::exchange(request.offload.link_rate, std::nullopt);
+  request.links.between_nodes = given_amount(arguments, "--network-bandwidth", "B/s");
   arguments.read("--prefill-tokens", request.prefill_tokens);
   arguments.read("--context", request.contexts);
   arguments.read("--batch", request.batches);

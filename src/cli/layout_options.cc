@@ -1,7 +1,5 @@
 #include "cli/layout_options.h"
 
-#include "cli/options.h"
-
 namespace rooftree::cli {
 
 std::vector<Option> layout_options() {
@@ -26,11 +24,6 @@ std::optional<Parallelism> given_layout(const Arguments& arguments) {
     is_given = is_given || arguments.has(flag);
   }
   return is_given ? std::optional(layout) : std::nullopt;
-}
-
-StatedLinks given_links(const Arguments& arguments, OffloadRequest& offload) {
-  return {offload.places() ? std::nullopt : std::exchange(offload.link_rate, std::nullopt),
-          given_amount(arguments, "--network-bandwidth", "B/s")};
 }
 
 }  // namespace rooftree::cli

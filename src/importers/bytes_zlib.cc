@@ -20,7 +20,7 @@ constexpr Count kMostExpansion = 300;
 class GzipSource final : public ByteSource {
  public:
   explicit GzipSource(const std::filesystem::path& path)
-      : file_(gzopen(path.c_str(), "rbe"), gzclose) {
+      : path_(path), file_(gzopen(path.c_str(), "rbe"), gzclose) {
     if (!file_) reject_errno();
     gzbuffer(file_.get(), 256 * kKiB);
   }
@@ -41,8 +41,15 @@ class GzipSource final : public ByteSource {
     return got;
   }
   bool is_cut_off() const override { return is_cut_off_; }
+  std::string plain_file() const override {
+    std::error_code ignored;
+    const bool is_plain =
+        gzdirect(file_.get()) == 1 && std::filesystem::is_regular_file(path_, ignored);
+    return is_plain ? std::filesystem::canonical(path_, ignored).string() : "";
+  }
 
  private:
+  std::filesystem::path path_;
   std::unique_ptr<gzFile_s, int (*)(gzFile)> file_;
   bool is_cut_off_ = false;
   Count unpacked_ = 0;

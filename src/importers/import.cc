@@ -18,9 +18,13 @@ using Contents = ImportedFile::Contents;
 // far too large to hold as text.
 class LazyInput {
  public:
-  LazyInput(std::unique_ptr<ByteSource> bytes, const WeightHintSource& weight_hints)
-      : stream_(std::move(bytes)),
+  LazyInput(std::unique_ptr<ByteSource> bytes, const WeightHintSource& weight_hints,
+            const TraceOptions& trace_options)
+      : options(trace_options),
+        stream_(std::move(bytes)),
         weight_hints_(weight_hints ? weight_hints : [] { return WeightHints(); }) {}
+
+  const TraceOptions options;
 
   Input& stream() { return stream_; }
 
@@ -62,7 +66,12 @@ std::vector<Imported> within_limits(std::vector<Imported> steps) {
 
 Contents read_trace(LazyInput& input) {
   if (!is_torch_trace(input.stream().head())) return {};
-  return within_limits(read_torch_trace(input.stream()));
+  return within_limits(read_torch_trace(input.stream(), input.options));
+}
+
+Contents read_database(LazyInput& input) {
+  if (!input.stream().is_database()) return {};
+  return within_limits(read_nsight_systems(input.stream(), input.options));
 }
 
 Contents read_own_report(LazyInput& input) {
@@ -106,7 +115,8 @@ struct Importer {
 
 // Tried in order. A format that is read as a stream comes before any that needs the whole text.
 constexpr auto kImporters = std::to_array<Importer>({
-    {"a PyTorch profiler trace", read_trace},
+    {"Nsight Systems' SQLite export", read_database},
+    {"a PyTorch profiler trace, also of vLLM or SGLang", read_trace},
     {"Rooftree's own JSON report", read_own_report},
     {"Rooftree's own CSV report", read_own_table},
     {"ggml's Vulkan timing log", read_steps<read_vulkan_log>},
@@ -124,9 +134,9 @@ constexpr auto kImporters = std::to_array<Importer>({
 
 }  // namespace
 
-ImportedFile import_stream(std::unique_ptr<ByteSource> bytes,
-                           const WeightHintSource& weight_hints) {
-  LazyInput input(std::move(bytes), weight_hints);
+ImportedFile import_stream(std::unique_ptr<ByteSource> bytes, const WeightHintSource& weight_hints,
+                           const TraceOptions& options) {
+  LazyInput input(std::move(bytes), weight_hints, options);
   if (input.stream().head().starts_with("GGUF"))
     reject("is a model; `rooftree floor` counts one, and `rooftree profile` runs it");
   Contents contents;
@@ -137,9 +147,11 @@ ImportedFile import_stream(std::unique_ptr<ByteSource> bytes,
   return {std::move(contents), input.stream().is_cut_off()};
 }
 
-ImportedFile import_file(const std::string& path, const WeightHintSource& weight_hints) {
-  return in_context(stdin_or(path),
-                    [&] { return import_stream(open_bytes(stdin_or(path)), weight_hints); });
+ImportedFile import_file(const std::string& path, const WeightHintSource& weight_hints,
+                         const TraceOptions& options) {
+  return in_context(stdin_or(path), [&] {
+    return import_stream(open_bytes(stdin_or(path)), weight_hints, options);
+  });
 }
 
 std::vector<std::string_view> format_descriptions() {

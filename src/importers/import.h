@@ -3,7 +3,7 @@
 
 #include <variant>
 
-#include "importers/imported.h"
+#include "importers/formats.h"
 #include "importers/input.h"
 #include "importers/logs/bench_log.h"
 #include "records/saved_report.h"
@@ -23,9 +23,11 @@ using WeightHintSource = std::function<WeightHints()>;
 
 // Recognises the format and reads it. Throws InputError for a damaged file of a known format.
 ImportedFile import_stream(std::unique_ptr<ByteSource> bytes,
-                           const WeightHintSource& weight_hints = {});
+                           const WeightHintSource& weight_hints = {},
+                           const TraceOptions& options = {});
 // The same for a file, where "-" is standard input. Errors name the file.
-ImportedFile import_file(const std::string& path, const WeightHintSource& weight_hints = {});
+ImportedFile import_file(const std::string& path, const WeightHintSource& weight_hints = {},
+                         const TraceOptions& options = {});
 
 // One line for each format, for help texts.
 std::vector<std::string_view> format_descriptions();

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/warning.h"
+#include "importers/serving/traced_kernels.h"
 #include "records/machine_match.h"
 #include "records/profile.h"
 
@@ -14,6 +15,15 @@ namespace rooftree {
 inline constexpr std::size_t kMostSteps = 1024;  // or runs
 inline constexpr std::size_t kMostRows = 50'000;
 
+// One device's part of a job that a trace shows.
+struct TracedRank {
+  std::string name;
+  Count world_size = 1;
+  std::string kind_of_step = {};  // the same on every rank; empty for a whole trace
+  Count steps = 1;
+  std::vector<float> collective_seconds = {};  // of each, over all those steps
+};
+
 // One step, trace or set of benchmarks, on one device.
 struct Imported {
   Profile profile;  // its device is empty, and its threads 0, where the file does not say
@@ -23,6 +33,9 @@ struct Imported {
   std::optional<double> stated_bandwidth = {};
   std::vector<std::string> failed = {};  // benchmarks that reported an error, in any repeat
   bool ran_on_own_kernels = false;       // under `rooftree run`
+  std::optional<TracedRank> rank = {};
+  std::optional<TracedStep> step = {};  // of a serving engine
+  std::vector<Capture> captures = {};   // of graphs, in the same file
 };
 
 // What a user knows about weights that a log gives only the shapes of.

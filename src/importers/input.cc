@@ -27,6 +27,7 @@ Input::Input(std::unique_ptr<ByteSource> source) : source_(std::move(source)) {
   while (std::ssize(head) < kHeadBytes && read_more(head)) {
   }
   pending_ = std::move(head);
+  if (is_database()) return;
   if (pending_.starts_with("\xFF\xFE") || pending_.starts_with("\xFE\xFF")) pending_ = read_all();
   const bool is_whole = std::ssize(pending_) < kHeadBytes && !source_->is_cut_off();
   pending_ = is_whole ? as_saved_text(std::move(pending_)) : to_utf8(std::move(pending_));

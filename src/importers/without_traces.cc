@@ -1,9 +1,10 @@
-// What stands in for zlib and simdjson in a build with ROOFTREE_TRACES off.
+// What stands in for zlib, simdjson and SQLite in a build with ROOFTREE_TRACES off.
 
 #include <cerrno>
 #include <fstream>
 #include <system_error>
 
+#include "importers/formats.h"
 #include "importers/torch/events.h"
 
 namespace rooftree {
@@ -30,6 +31,10 @@ class PlainSource final : public ByteSource {
 
 std::unique_ptr<ByteSource> open_bytes(const std::filesystem::path& path) {
   return std::make_unique<PlainSource>(path);
+}
+
+std::vector<Imported> read_nsight_systems(Input& /*input*/, const TraceOptions& /*options*/) {
+  reject("is an SQLite database, and this build has no SQLite");
 }
 
 torch::Events torch::read_events(Input& /*input*/) {

@@ -9,14 +9,6 @@
 
 namespace rooftree {
 
-// Those of a step's sequences that have the same lengths, or are known only by their mean lengths.
-struct Sequences {
-  Count batch = 1;
-  Count tokens = 1;
-  Count position = 0;
-  Count further_pairs = 0;  // of a query and a key under a causal mask, beyond what the means give
-};
-
 struct StepShape {
   Count batch = 1;
   Count tokens = 1;    // new, per sequence

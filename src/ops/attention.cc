@@ -45,6 +45,30 @@ Count Attention::pairs() const {
              product(queries - growing, window));
 }
 
+Attention Attention::over(std::span<const Sequences> groups, double cost_of_prompt_pair) const {
+  if (groups.empty()) return *this;
+  Attention all = *this;
+  all.queries = all.tokens = 1;
+  all.batch = 0;
+  for (const Sequences& group : groups) {
+    Attention part = *this;
+    part.queries = group.tokens;
+    part.tokens = sum(group.position, group.tokens);
+    part.batch = group.batch;
+    const Count further = window == 0 && !is_sparse() ? group.further_pairs : 0;
+    const double cost = group.tokens > 1 ? cost_of_prompt_pair : 1;
+    if (groups.size() == 1 && further == 0 && cost == 1) return part;
+    const Count own = sum(product(group.batch, part.pairs()), further);
+    all.all_pairs = sum(all.all_pairs.value_or(0),
+                        cost == 1 ? own : std::llround(static_cast<double>(own) * cost));
+    all.all_queries = sum(all.all_queries.value_or(0), product(group.batch, group.tokens));
+    all.all_keys = sum(all.all_keys.value_or(0), product(group.batch, part.keys_needed()));
+    all.tokens = std::max(all.tokens, part.tokens);
+    all.batch = sum(all.batch, group.batch);
+  }
+  return all;
+}
+
 double Attention::effective_scale() const {
   return scale > 0 ? scale : 1 / std::sqrt(static_cast<double>(head_dim));
 }

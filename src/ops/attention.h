@@ -8,6 +8,14 @@
 
 namespace rooftree {
 
+// Those of a step's sequences that have the same lengths, or are known only by their mean lengths.
+struct Sequences {
+  Count batch = 1;
+  Count tokens = 1;  // new, in each
+  Count position = 0;
+  Count further_pairs = 0;  // of a query and a key under a causal mask, beyond what the means give
+};
+
 // out = softmax(scale * q * keys^T) * values. Query head h uses KV head h / (q_heads / kv_heads).
 // q is [batch * queries * q_heads, head_dim] and out is [the same, value_dim].
 struct Attention {
@@ -54,6 +62,9 @@ struct Attention {
   Count keys_needed() const;
   Count group() const { return q_heads / kv_heads; }
   double effective_scale() const;
+  // The same heads and mask for all of `groups`. A prompt's pairs of a query and a key may take a
+  // share of the FLOPs that this shape implies.
+  Attention over(std::span<const Sequences> groups, double cost_of_prompt_pair = 1) const;
   void seek(Count position) { tokens = position + queries; }
 
   std::vector<Field> fields();

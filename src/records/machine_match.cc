@@ -41,6 +41,26 @@ std::optional<Machine> catalogue_machine(std::string_view device, RanOn ran_on) 
   return std::nullopt;
 }
 
+std::optional<Machine> machine_like(const CardProperties& card) {
+  // Drivers report less than the nominal memory, by what error correction and firmware take.
+  constexpr double kLeastShare = 0.92;
+  constexpr double kMostShare = 1.01;
+  std::optional<Machine> found;
+  for (CatalogueEntry& entry : read_catalogue()) {
+    const Machine& machine = entry.machine;
+    if (!machine.gpu || !machine.memory_bytes || machine.gpu->units != card.units ||
+        machine.gpu->is_cuda() != card.is_nvidia ||
+        (card.is_nvidia && machine.gpu->architecture != card.architecture))
+      continue;
+    const double share =
+        static_cast<double>(card.memory_bytes) / static_cast<double>(*machine.memory_bytes);
+    if (share < kLeastShare || share > kMostShare) continue;
+    if (found) return std::nullopt;
+    found = std::move(entry.machine);
+  }
+  return found;
+}
+
 std::string reported_device(const Machine& machine, const std::string& device, RanOn ran_on) {
   if (!device.empty() && !describes(machine, device)) return device;
   if (is_of_kind(machine, ran_on)) return machine.name;

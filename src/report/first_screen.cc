@@ -29,6 +29,8 @@ std::string step_headline(const Assessment& assessment) {
     text += fmt::format(" {} ({} tok/s).", format_seconds(*total.seconds),
                         three_digits(*assessment.tokens_per_second()));
   }
+  // The floor of a few kernels would read as the step's.
+  if (assessment.profile.stall_seconds && !total.has_verdict && !assessment.profile.model) return text;
   if (total.floor_seconds) text += " Floor " + format_seconds(*total.floor_seconds);
   if (const auto rate = assessment.floor_tokens_per_second())
     text += fmt::format(" (at most {} tok/s)", three_digits(*rate));
@@ -160,6 +162,17 @@ Section operator_facts(const Assessment& assessment) {
 Paragraph method(const Assessment& assessment) {
   const Profile& profile = assessment.profile;
   if (profile.samples.empty()) return {"Each row was timed separately."};
+  if (const auto stalls = profile.stall_seconds) {
+    const std::string apart =
+        *stalls > 0
+            ? fmt::format(" It leaves out {} of stalls{}, in which the device waited for the host.",
+                          format_seconds(*stalls), profile.samples.size() > 1 ? " per step" : "")
+            : "";
+    return {(profile.samples.size() > 1
+                 ? fmt::format("The time is the median of {} steps.", profile.samples.size())
+                 : "The time is that of one step.") +
+            apart};
+  }
   if (profile.idle_seconds)
     return {"The time runs from the device's first recorded work to its last."};
   std::string text = profile.samples.size() == 1
@@ -218,6 +231,7 @@ Page first_screen(const Assessment& assessment, const Detail& detail) {
     page.push_back({fitted(group_table(assessment))});
   }
   if (is_one_operator(assessment.profile)) page.push_back(operator_facts(assessment));
+  page.push_back(layout_section(assessment));
   Section notes = warnings_section(assessment.warnings);
   if (timed) notes.insert(notes.begin(), method(assessment));
   page.push_back(notes);

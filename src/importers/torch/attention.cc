@@ -66,6 +66,22 @@ Mapped batch_prefill(const Call& call) {
           is_exact ? Doubt::kNone : Doubt::kLengths};
 }
 
+// vLLM's: q, k, v and the result, as [all tokens, heads, size]. A q in fp8 meets an fp8 cache.
+Mapped unified_attention(const Call& call) {
+  const Argument& q = call.tensor(0);
+  const Argument& k = call.tensor(1);
+  if (q.dims.size() != 3 || k.dims.size() != 3 || q.dim(2) != k.dim(2))
+    reject("the heads are not recorded");
+  return {Attention{.tokens = 1,
+                    .q_heads = q.dim(1),
+                    .kv_heads = k.dim(1),
+                    .head_dim = q.dim(2),
+                    .value_dim = call.tensor(2).dim(-1),
+                    .kv = *q.type,
+                    .dtype = *k.type},
+          Doubt::kStepLengths};
+}
+
 // New keys and values, then their caches.
 Mapped store_cache(const Call& call) {
   const Argument& keys = call.tensor(0);
@@ -87,6 +103,8 @@ Mapper attention_mapper(std::string_view name) {
       {"_scaled_dot_product_cudnn_attention", scaled_dot_product<6, 3>},
       {"_scaled_dot_product_attention_math", scaled_dot_product<5, 3>},
       {"mha_batch_prefill", batch_prefill},
+      {"unified_attention", unified_attention},
+      {"unified_attention_with_output", unified_attention},
       {"store_cache", store_cache},
       {"reshape_and_cache", store_cache},
       {"reshape_and_cache_flash", store_cache}};

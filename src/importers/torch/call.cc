@@ -28,7 +28,8 @@ std::string_view base_name(std::string_view name) {
 }
 
 Mapper mapper_of(std::string_view name) {
-  for (const auto find : {matmul_mapper, attention_mapper, layer_mapper}) {
+  for (const auto find :
+       {matmul_mapper, attention_mapper, layer_mapper, compiled_mapper, collective_mapper}) {
     if (const Mapper mapper = find(base_name(name))) return mapper;
   }
   return name.starts_with("aten::") ? tensor_mapper(base_name(name)) : nullptr;

@@ -45,7 +45,8 @@ struct Call {
 };
 
 // What had to be assumed to count a call.
-enum class Doubt { kNone, kMask, kLengths, kType };
+// With kStepLengths, the operator is an Attention that still lacks its lengths.
+enum class Doubt { kNone, kMask, kLengths, kType, kInPlace, kStepLengths };
 
 struct Mapped {
   Op op;
@@ -67,5 +68,8 @@ Mapper matmul_mapper(std::string_view name);
 Mapper attention_mapper(std::string_view name);
 Mapper layer_mapper(std::string_view name);
 Mapper tensor_mapper(std::string_view name);
+Mapper compiled_mapper(std::string_view name);
+// An all-reduce does not record its ranks, so its operator has 2 until the trace's header is read.
+Mapper collective_mapper(std::string_view name);
 
 }  // namespace rooftree::torch

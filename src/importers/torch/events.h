@@ -2,8 +2,10 @@
 
 #include <cstdint>
 #include <deque>
+#include <unordered_map>
 
 #include "base/error.h"
+#include "importers/serving/step_work.h"
 #include "importers/torch/call.h"
 #include "importers/torch/event_stream.h"
 
@@ -28,10 +30,23 @@ struct OperatorEvent {
 
 // A call to the CUDA or HIP runtime.
 struct LaunchEvent {
+  enum Type : std::int8_t { kOther, kWork, kGraph, kBeginCapture, kEndCapture };
+  static Type type_of(std::string_view function);
+
   Count correlation = 0;
   Count start = 0;
   Count operator_id = 0;
   std::int32_t thread = 0;
+  std::int16_t process = 0;
+  Type type = kOther;
+};
+
+// A serving engine's annotation of a step, on the host.
+struct StepMark {
+  Count start = 0;
+  Count end = 0;
+  std::int16_t process = 0;
+  StepWork work;
 };
 
 // A kernel, memset or copy.
@@ -49,9 +64,18 @@ struct Events {
   std::deque<OperatorEvent> operators;
   std::deque<LaunchEvent> launches;
   std::deque<DeviceEvent> device_work;
+  std::deque<StepMark> steps;
+  // By correlation: which of `device_names` a launch names. Only ROCm's launches name any.
+  std::unordered_map<Count, std::int32_t> launched_names;
   Count profiler_steps = 0;
   bool has_shapes = false;
   TraceFrame frame;
+
+  // Its index in `device_names`. Throws InputError past the limit.
+  std::int32_t number_of(std::string_view device_name);
+
+ private:
+  std::unordered_map<std::uint64_t, std::int32_t> numbers_;
 };
 
 Events read_events(Input& input);

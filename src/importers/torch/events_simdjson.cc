@@ -70,7 +70,7 @@ void mix(std::uint64_t& hash, const std::optional<element>& value) {
 // The fields of an event and of its "args" that are used, from one pass over each.
 struct Fields {
   std::optional<element> phase, category, name, process, thread, start, duration;
-  std::optional<element> id, correlation, device, dims, strides, types, values;
+  std::optional<element> id, correlation, device, dims, strides, types, values, kernel;
 
   explicit Fields(object event) {
     for (const auto [key, value] : event) {
@@ -93,6 +93,7 @@ struct Fields {
       if (key == "External id" || key == "external id") id = value;
       else if (key == "correlation") correlation = value;
       else if (key == "device") device = value;
+      else if (key == "kernel") kernel = value;
       else if (key == "Input Dims" || key == "Input dims") dims = value;
       else if (key == "Input Strides") strides = value;
       else if (key == "Input type") types = value;
@@ -148,23 +149,35 @@ class Reader {
       events_.operators.push_back({start, start + nanoseconds(fields.duration, "dur"),
                                    integer_of(fields.id), thread_of(fields), kind_of(fields)});
     } else if (category == "cuda_runtime" || category == "cuda_driver" || category == "runtime") {
-      events_.launches.push_back({integer_of(fields.correlation), nanoseconds(fields.start, "ts"),
-                                  integer_of(fields.id), thread_of(fields)});
+      add_launch(fields);
+    } else if (category == "user_annotation") {
+      if (auto work = parse_step_annotation(name)) {
+        const Count start = nanoseconds(fields.start, "ts");
+        events_.steps.push_back(
+            {start, start + nanoseconds(fields.duration, "dur"), 0, *std::move(work)});
+      }
     } else if (category == "kernel" || category.ends_with("memcpy") ||
                category.ends_with("memset")) {
       const Count start = nanoseconds(fields.start, "ts");
-      const auto [entry, is_new] =
-          device_names_.try_emplace(std::hash<std::string_view>()(name), device_names_.size());
-      if (is_new) events_.device_names.emplace_back(name);
       events_.device_work.push_back(
           {integer_of(fields.correlation), start, start + nanoseconds(fields.duration, "dur"),
-           static_cast<std::int32_t>(integer_of(fields.device)), entry->second});
+           static_cast<std::int32_t>(integer_of(fields.device)), events_.number_of(name)});
     }
   }
 
   Events take() { return std::move(events_); }
 
  private:
+  void add_launch(const Fields& fields) {
+    const LaunchEvent& launch = events_.launches.emplace_back(LaunchEvent{
+        integer_of(fields.correlation), nanoseconds(fields.start, "ts"), integer_of(fields.id),
+        thread_of(fields), 0, LaunchEvent::type_of(text_of(fields.name))});
+    if (launch.type == LaunchEvent::kBeginCapture) is_capturing_ = true;
+    if (launch.type == LaunchEvent::kEndCapture) is_capturing_ = false;
+    if (is_capturing_ && !text_of(fields.kernel).empty())
+      events_.launched_names[launch.correlation] = events_.number_of(text_of(fields.kernel));
+  }
+
   std::int32_t thread_of(const Fields& fields) {
     std::uint64_t hash = 0;
     mix(hash, fields.process);
@@ -209,8 +222,9 @@ class Reader {
 
   simdjson::dom::parser parser_;
   Events events_;
+  bool is_capturing_ = false;
   ElementType usual_type_ = ElementType::kF32;
-  std::unordered_map<std::uint64_t, std::int32_t> threads_, device_names_, kinds_by_input_;
+  std::unordered_map<std::uint64_t, std::int32_t> threads_, kinds_by_input_;
   std::unordered_map<std::uint64_t, bool> priced_names_;
   std::unordered_map<std::string, std::int32_t> kinds_by_spec_;
 };

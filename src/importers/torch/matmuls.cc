@@ -101,6 +101,28 @@ Mapped grouped_mm(const Call& call) {
                        .dtype = *x.type}};
 }
 
+// x, both of each expert's matrices as [experts, n, k], the routes' weights, and their ids.
+Mapped fused_experts(const Call& call) {
+  const Argument& x = call.tensor(0);
+  const Argument& up = call.tensor(1);
+  const Argument& down = call.tensor(2);
+  if (up.dim(2) != x.dim(-1) || down.dim(1) != x.dim(-1)) reject("the weights are packed");
+  Custom both{.stated_flops = 0, .stated_bytes = 0, .weights = *up.type, .only_reads = true};
+  for (const Argument* weights : {&up, &down}) {
+    const GatherMatmul one{.m = x.dim(0),
+                           .n = weights->dim(1),
+                           .k = weights->dim(2),
+                           .experts = weights->dim(0),
+                           .top_k = call.tensor(4).dim(-1),
+                           .weights = *weights->type,
+                           .dtype = *x.type};
+    validate(one);
+    both.stated_flops = sum(*both.stated_flops, one.flops());
+    both.stated_bytes = sum(*both.stated_bytes, one.operands()[GatherMatmul::kWeights].bytes);
+  }
+  return {both};
+}
+
 }  // namespace
 
 Mapper matmul_mapper(std::string_view name) {
@@ -118,6 +140,9 @@ Mapper matmul_mapper(std::string_view name) {
       {"_grouped_mm", grouped_mm},
       {"_scaled_mm", scaled_mm<4, 6>},
       {"_scaled_mm_v2", scaled_mm<8, 9>},
+      {"inplace_fused_experts", fused_experts},
+      {"outplace_fused_experts", fused_experts},
+      {"fused_moe", fused_experts},
       {"gemm_a16w16", linear},
       {"mkldnn_linear", linear},
       {"_linear_pointwise", linear}};

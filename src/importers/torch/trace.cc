@@ -1,169 +1,64 @@
-// A PyTorch profiler's trace as rows: a device's work under the operators that launched it, or
-// without a device the operators' own times.
+#include "importers/torch/trace.h"
 
 #include <algorithm>
 #include <set>
 
 #include "base/format.h"
-#include "base/text.h"
-#include "importers/cut_json.h"
-#include "importers/formats.h"
-#include "importers/torch/call_tree.h"
+#include "importers/serving/steps.h"
 
-namespace rooftree {
+namespace rooftree::torch {
 namespace {
 
-using namespace torch;
-
-double seconds(Count nanoseconds) { return static_cast<double>(nanoseconds) * 1e-9; }
-
-struct Tally {
-  Count calls = 0;
-  double nanoseconds = 0;
-  std::map<std::int32_t, double> by_kernel;
-
-  double seconds() const { return nanoseconds * 1e-9; }
-};
-
-// "ns::gemm" from "void ns::gemm<float, 4>(float*)".
-std::string short_name(std::string name) {
-  if (name.starts_with("void ")) name.erase(0, 5);
-  for (std::size_t at = 0; (at = name.find("(anonymous namespace)::")) != std::string::npos;)
-    name.erase(at, 23);
-  return name.starts_with("Mem") ? name : name.substr(0, name.find_first_of("<(", 1));
-}
-
-// No roof covers the link to the host, or to another device.
-bool crosses_link(const std::string& name) {
-  return name.starts_with("Memcpy") && name.find("DtoD") == std::string::npos;
-}
-
-void add_rows(const Events& events, const std::map<std::int32_t, Tally>& by_kind,
-              Profile& profile) {
-  std::set<Doubt> doubts;
-  for (const auto& [index, tally] : by_kind) {
-    const Kind& kind = events.kinds[index];
-    Row& row = profile.rows.emplace_back(
-        timed_row(kind.name, kind.mapped.op, tally.calls, {tally.seconds()}));
-    doubts.insert(kind.mapped.doubt);
-    if (const auto* op = std::get_if<Matmul>(&row.op))
-      row.detail = fmt::format("{}x{}", op->n, op->k);
-    const auto longest =
-        std::max_element(tally.by_kernel.begin(), tally.by_kernel.end(),
-                         [](const auto& a, const auto& b) { return a.second < b.second; });
-    if (longest != tally.by_kernel.end())
-      row.kernel = short_name(events.device_names[longest->first]);
-  }
-  if (doubts.contains(Doubt::kMask)) {
-    profile.warnings.push_back({"mask_unknown",
-                                "The trace does not hold some attention masks, so every query is "
-                                "counted against every key."});
-  }
-  if (doubts.contains(Doubt::kType)) {
-    profile.warnings.push_back({"type_assumed",
-                                "The trace omits the type of a concatenation, so the type of the "
-                                "preceding float tensors is assumed."});
-  }
-  if (doubts.contains(Doubt::kLengths)) {
-    profile.warnings.push_back(
-        {"lengths_estimated",
-         "The trace does not hold each sequence's length, so attention is counted at their mean."});
-  }
-}
-
-std::vector<std::string> longest_first(const std::map<std::string, Tally>& by_name) {
+void warn_about_unlaunched(const RowTally& unlaunched, double launched_seconds, Profile& profile) {
+  Profile left_out;
+  unlaunched.write_to(left_out);
+  if (left_out.rows.empty()) return;
+  std::ranges::stable_sort(left_out.rows, std::greater(), &Row::samples);
   std::vector<std::string> names;
-  names.reserve(by_name.size());
-  for (const auto& [name, tally] : by_name) names.push_back(name);
-  std::stable_sort(names.begin(), names.end(), [&](const std::string& a, const std::string& b) {
-    return by_name.at(a).nanoseconds > by_name.at(b).nanoseconds;
-  });
-  return names;
-}
-
-// The time that a set of intervals covers. They are added in the order of their starts.
-class Coverage {
- public:
-  void add(Count start, Count end) {
-    if (end_ < 0) start_ = start;
-    covered_ += std::max<Count>(0, end - std::max(start, end_));
-    end_ = std::max(end_, end);
+  Count calls = 0;
+  double all = 0;
+  for (const Row& row : left_out.rows) {
+    names.push_back(row.name);
+    calls += row.calls;
+    all += row.samples.front();
   }
-  Count covered() const { return covered_; }
-  Range span() const { return {start_, end_}; }
-
- private:
-  Count start_ = 0;
-  Count end_ = -1;
-  Count covered_ = 0;
-};
-
-void warn_about_unlaunched(const std::map<std::string, Tally>& unlaunched, double launched_seconds,
-                           Profile& profile) {
-  Tally all;
-  for (const auto& [name, tally] : unlaunched) {
-    all.calls += tally.calls;
-    all.nanoseconds += tally.nanoseconds;
-  }
-  if (all.calls == 0) return;
   profile.warnings.push_back(
       {"no_recorded_launch",
        fmt::format("{} of device work ({:.0f}%, {}) has no recorded launch, most likely from "
-                   "before recording "
-                   "began, and is left out: {}.",
-                   format_seconds(all.seconds()),
-                   100 * all.seconds() / (all.seconds() + launched_seconds),
-                   counted(all.calls, "event"), first_few(longest_first(unlaunched)))});
+                   "before recording began, and is left out: {}.",
+                   format_seconds(all), 100 * all / (all + launched_seconds),
+                   counted(calls, "event"), first_few(names))});
 }
 
-// The events of one device are in the order of their starts. Gives no rows if none was launched.
-Imported device_import(const Events& events, CallTree& tree, std::int32_t device) {
+// Gives no rows if nothing was launched.
+Imported device_import(Timeline& timeline, std::int32_t device, bool counts_unlaunched) {
   Imported imported = new_import("PyTorch", "steady");
-  imported.ran_on = RanOn::kGpu;
   Profile& profile = imported.profile;
-  std::vector<std::string> names(events.device_names.size());
-  std::transform(events.device_names.begin(), events.device_names.end(), names.begin(), short_name);
-  std::map<std::int32_t, Tally> by_kind;
-  std::map<std::string, Tally> by_name;
-  std::map<std::string, Tally> unlaunched;
-  std::vector<bool> is_counted(events.operators.size());
+  TracedRank& rank = imported.rank.emplace();
+  RowTally rows;
+  RowTally unlaunched;
   Coverage launched;
-  bool has_bare_kernels = false;
-  for (const DeviceEvent& work : events.device_work) {
+  double bare_seconds = 0;
+  for (const DeviceEvent& work : timeline.events.device_work) {
     if (work.device != device) continue;
-    const std::string& name = names[work.name];
-    const auto launch = std::partition_point(
-        events.launches.begin(), events.launches.end(),
-        [&](const LaunchEvent& one) { return one.correlation < work.correlation; });
-    const bool is_launched =
-        launch != events.launches.end() && launch->correlation == work.correlation;
-    const std::int32_t launcher = is_launched ? tree.launcher(*launch) : CallTree::kNone;
-    if (is_launched) launched.add(work.start, work.end);
-    const auto nanoseconds = static_cast<double>(work.end - work.start);
-    if (launcher == CallTree::kNone || crosses_link(name)) {
-      Tally& tally = (is_launched ? by_name : unlaunched)[name];
-      ++tally.calls;
-      tally.nanoseconds += nanoseconds;
-      has_bare_kernels = has_bare_kernels || (is_launched && !name.starts_with("Mem"));
+    const LaunchEvent* launch = timeline.launch_of(work);
+    const TracedKernel kernel = timeline.traced(work, launch);
+    if (launch == nullptr && !counts_unlaunched) {
+      unlaunched.add(kernel);
       continue;
     }
-    const std::int32_t owner = tree.owner(launcher);
-    Tally& tally = by_kind[events.operators[owner].kind];
-    tally.calls += is_counted[owner] ? 0 : 1;
-    is_counted[owner] = true;
-    tally.nanoseconds += nanoseconds;
-    tally.by_kernel[work.name] += nanoseconds;
+    launched.add(work.start, work.end);
+    rows.add(kernel);
+    if (kernel.call == TracedKernel::kOwnCall && !kernel.name->text.starts_with("Mem"))
+      bare_seconds += seconds(kernel.nanoseconds);
+    if (is_collective(kernel.name->kind))
+      rank.collective_seconds.push_back(static_cast<float>(seconds(kernel.nanoseconds)));
   }
-  add_rows(events, by_kind, profile);
-  double bare_seconds = 0;
-  for (const auto& [name, tally] : by_name) {
-    profile.rows.push_back(timed_row(name, Opaque(), tally.calls, {tally.seconds()}));
-    bare_seconds += name.starts_with("Mem") ? 0 : tally.seconds();
-  }
+  rows.write_to(profile);
 
   const Range span = launched.span();
   Coverage busy;
-  for (const DeviceEvent& work : events.device_work) {
+  for (const DeviceEvent& work : timeline.events.device_work) {
     if (work.device == device && work.start < span.end)
       busy.add(std::max(work.start, span.begin), std::min(work.end, span.end));
   }
@@ -171,134 +66,161 @@ Imported device_import(const Events& events, CallTree& tree, std::int32_t device
   profile.samples = {std::max(1e-9, seconds(launched.covered()) + *profile.idle_seconds)};
   warn_about_unlaunched(unlaunched, seconds(launched.covered()), profile);
   constexpr double kNotableShare = 0.05;
-  if (has_bare_kernels && bare_seconds > kNotableShare * seconds(launched.covered())) {
-    profile.warnings.push_back({"missing_counts",
-                                "Some kernels were launched outside any operator, so they have no "
-                                "shapes. Profile with CPU "
-                                "activity as well, and without CUDA graphs."});
+  if (bare_seconds > kNotableShare * seconds(launched.covered())) {
+    profile.warnings.push_back(
+        {"missing_counts",
+         "Some kernels were launched outside any recorded operator, so they have no shapes. For a "
+         "language model that replays CUDA graphs, give --model. Otherwise use PyTorch's profiler "
+         "with CPU activity as well, and without CUDA graphs."});
   }
   return imported;
 }
 
 // An operator's time is its own and its counted descendants' are theirs. What is left to views and
 // wrappers lies between the operators.
-Imported host_import(const Events& events, const CallTree& tree) {
+Imported host_import(Timeline& timeline) {
+  const Events& events = timeline.events;
+  const CallTree& tree = timeline.tree;
   Imported imported = new_import("PyTorch", "steady");
   imported.ran_on = RanOn::kCpu;
-  std::map<std::int32_t, Tally> by_kind;
+  RowTally rows;
+  const auto add = [&](std::int32_t index, Count calls, Count nanoseconds) {
+    const std::int32_t kind = events.operators[tree.owner(index)].kind;
+    if (!events.kinds[kind].is_bookkeeping) rows.add(timeline.row_of(kind), calls, nanoseconds);
+  };
   Range span{events.operators.front().start, 0};
   for (std::int32_t index = 0; index < std::ssize(events.operators); ++index) {
     const OperatorEvent& event = events.operators[index];
     span = {std::min(span.begin, event.start), std::max(span.end, event.end)};
-    const auto nanoseconds = static_cast<double>(event.end - event.start);
-    Tally& tally = by_kind[events.operators[tree.owner(index)].kind];
-    tally.calls += tree.owner(index) == index ? 1 : 0;
-    tally.nanoseconds += nanoseconds;
-    if (const std::int32_t parent = tree.parent(index); parent != CallTree::kNone)
-      by_kind[events.operators[tree.owner(parent)].kind].nanoseconds -= nanoseconds;
+    add(index, tree.owner(index) == index ? 1 : 0, event.end - event.start);
+    if (tree.parent(index) != CallTree::kNone) add(tree.parent(index), 0, event.start - event.end);
   }
-  std::erase_if(by_kind,
-                [&](const auto& entry) { return events.kinds[entry.first].is_bookkeeping; });
   Profile& profile = imported.profile;
-  add_rows(events, by_kind, profile);
+  rows.write_to(profile);
   assume_steady(profile.rows, std::max<Count>(1, events.profiler_steps));
   profile.samples = {std::max(1e-9, seconds(span.size()))};
   return imported;
 }
 
-std::string device_name(const JsonValue& frame, std::int32_t device) {
-  std::set<std::string> names;
-  if (const auto properties = frame.find("deviceProperties")) {
-    for (const JsonValue& one : properties->items()) {
-      if (one.count_or("id", -1) == device) return one.string_or("name", "");
-      names.insert(one.string_or("name", ""));
+// Some operators need what only the header, or a step's annotation, says.
+void complete_operators(Events& events, const TraceHeader& header) {
+  for (Kind& kind : events.kinds) {
+    auto* all_reduce = std::get_if<AllReduce>(&kind.mapped.op);
+    if (all_reduce != nullptr) all_reduce->devices = header.world_size;
+    if ((all_reduce != nullptr && header.world_size < 2) ||
+        (kind.mapped.doubt == Doubt::kStepLengths && events.steps.empty()))
+      kind.mapped = {Opaque()};
+  }
+}
+
+void name_card(const TraceHeader& header, std::int32_t device, Profile& profile) {
+  const auto is_other = [&](const auto& card) {
+    return card.second.name != header.cards.begin()->second.name;
+  };
+  // ROCm numbers the devices of its events after the processors.
+  const auto own = header.cards.contains(device) ? header.cards.find(device) : header.cards.begin();
+  if (own == header.cards.end() ||
+      (!header.cards.contains(device) && std::ranges::any_of(header.cards, is_other)))
+    return;
+  profile.device = own->second.name;
+  if (catalogue_machine(profile.device, RanOn::kGpu)) return;
+  const std::optional<Machine> machine = machine_like(own->second);
+  if (!machine) return;
+  profile.warnings.push_back(
+      {"machine_assumed",
+       fmt::format(
+           "The trace {}. Its memory and its compute units are those of {}, whose roofs are "
+           "used unless you give --machine.",
+           profile.device.empty() ? "does not name its GPU"
+                                  : fmt::format("calls its GPU '{}'", profile.device),
+           machine->name)});
+  profile.device = machine->name;
+}
+
+std::vector<Imported> device_imports(Timeline& timeline, const std::set<std::int32_t>& devices,
+                                     const TraceHeader& header, const TraceOptions& options) {
+  std::vector<Imported> imports;
+  for (const std::int32_t device : devices) {
+    std::vector<Imported> own = import_steps(timeline, device, options.replays_are_steps);
+    if (own.empty()) own.push_back(device_import(timeline, device, header.counts_unlaunched));
+    Profile card;
+    name_card(header, device, card);
+    for (Imported& imported : own) {
+      if (!imported.step && imported.profile.rows.empty()) continue;
+      imported.ran_on = RanOn::kGpu;
+      imported.profile.device = card.device;
+      append(imported.profile.warnings, card.warnings);
+      imported.rank->name = header.rank && devices.size() == 1
+                                ? fmt::format("rank {}", *header.rank)
+                                : fmt::format("device {}", device);
+      imported.rank->world_size = std::max(header.world_size, std::ssize(devices));
+      if (devices.size() > 1) imported.profile.label = fmt::format(", device {}", device);
+      imports.push_back(std::move(imported));
     }
   }
-  // ROCm numbers the devices of its events after the processors.
-  return names.size() == 1 ? *names.begin() : "";
+  return imports;
 }
 
 }  // namespace
 
-bool is_torch_trace(std::string_view head) {
-  const std::size_t first = head.find_first_not_of(" \t\r\n");
-  if (first == std::string_view::npos) return false;
-  if (head[first] == '[') return head.substr(first, 4096).find("\"ph\"") != std::string_view::npos;
-  const std::size_t key = head.find("\"traceEvents\"");
-  const std::size_t next =
-      key == std::string_view::npos ? key : head.find_first_not_of(" \t\r\n", key + 13);
-  return head[first] == '{' && next != std::string_view::npos && head[next] == ':';
-}
-
-std::vector<Imported> read_torch_trace(Input& input) {
-  Events events = read_events(input);
+std::vector<Imported> import_events(Events& events, const TraceHeader& header,
+                                    const TraceOptions& options) {
   const bool is_cut_off = events.frame.is_cut_off;
-  const bool is_bare_list = trimmed(events.frame.text).starts_with('[');
-  std::vector<Warning> warnings;
-  const JsonValue frame =
-      is_bare_list ? JsonValue::parse("{}")
-                   : parse_complete_part(events.frame.text + (is_cut_off ? "}" : ""), 2, warnings);
-  if (is_cut_off) {
-    warnings.push_back({"incomplete_file",
-                        "The trace is cut off, so only its complete events are counted. GPU events "
-                        "come last in the file, so they are the first to be lost."});
-  }
-  if (!events.has_shapes && !events.operators.empty()) {
-    warnings.push_back({"no_shapes",
-                        "The trace holds no shapes, so nothing can be counted. Record it again "
-                        "with torch.profiler.profile(record_shapes=True)."});
-  }
-  CallTree tree(events);
-  std::sort(events.launches.begin(), events.launches.end(),
-            [](const auto& a, const auto& b) { return a.correlation < b.correlation; });
-  std::sort(events.device_work.begin(), events.device_work.end(),
-            [](const auto& a, const auto& b) { return a.start < b.start; });
+  complete_operators(events, header);
+  Timeline timeline(events);
   std::set<std::int32_t> devices;
   for (const DeviceEvent& work : events.device_work) devices.insert(work.device);
   constexpr std::size_t kMostDevices = 64;
   if (devices.size() > kMostDevices)
     reject("names {} devices; the limit is {}", devices.size(), kMostDevices);
 
-  std::vector<Imported> imports;
-  for (const std::int32_t device : devices) {
-    Imported& imported = imports.emplace_back(device_import(events, tree, device));
-    imported.profile.device = device_name(frame, device);
-    if (devices.size() > 1) imported.profile.label = fmt::format(", device {}", device);
-  }
-  const auto is_empty = [](const Imported& imported) { return imported.profile.rows.empty(); };
-  std::erase_if(imports, is_empty);
+  std::vector<Imported> imports = device_imports(timeline, devices, header, options);
+  std::vector<Warning> warnings = header.warnings;
   if (imports.empty() && !events.operators.empty()) {
-    imports.push_back(host_import(events, tree));
-    if (!events.launches.empty() || !devices.empty() ||
-        (is_cut_off && !device_name(frame, 0).empty())) {
+    Imported host = host_import(timeline);
+    if (!events.launches.empty() || !devices.empty() || (is_cut_off && !header.cards.empty())) {
       // The host's times are those of launching, so a floor would mean nothing beside them.
-      for (Row& row : imports.back().profile.rows)
+      for (Row& row : host.profile.rows)
         row = timed_row(row.name, Opaque(), row.calls, row.samples);
       warnings.push_back(
           {"missing_counts",
            "The trace has a GPU, but none of its work with a launch. These are the host's times, "
            "and are not counted."});
     }
+    if (!host.profile.rows.empty()) imports.push_back(std::move(host));
   }
-  std::erase_if(imports, is_empty);
   if (imports.empty()) {
     reject(
         "is a trace, but holds {}{}",
         devices.empty() ? "no PyTorch operator and no kernel" : "no kernel with a recorded launch",
         is_cut_off ? " before it is cut off" : "");
   }
-  for (Imported& imported : imports) {
-    imported.host = frame.string_or("host_name", "");
-    imported.profile.label.insert(0, events.profiler_steps > 0
-                                         ? "trace of " + counted(events.profiler_steps, "step")
-                                         : "trace");
+  const bool has_steps = imports.front().step.has_value();
+  if (!events.has_shapes && !events.operators.empty() && !has_steps) {
+    warnings.push_back({"no_shapes",
+                        "The trace holds no shapes, so nothing can be counted. Record it again "
+                        "with torch.profiler.profile(record_shapes=True)."});
   }
-  std::stable_sort(imports.begin(), imports.end(), [](const Imported& a, const Imported& b) {
-    return a.profile.samples[0] - a.profile.idle_seconds.value_or(0) >
-           b.profile.samples[0] - b.profile.idle_seconds.value_or(0);
-  });
+  for (Imported& imported : imports) {
+    Profile& profile = imported.profile;
+    imported.host = header.host;
+    profile.engine = header.engine;
+    if (imported.step) {
+      // A task may price the step again, and its doubts are then another matter.
+      const std::vector<Warning> so_far = profile.warnings;
+      describe_step(*imported.step, profile);
+      profile.warnings = so_far;
+      continue;
+    }
+    profile.label.insert(0, events.profiler_steps > 0
+                                ? "trace of " + counted(events.profiler_steps, "step")
+                                : "trace");
+    if (is_cut_off && !events.steps.empty())
+      profile.no_verdict_reason = "the trace is cut off before its first step ends";
+  }
+  imports.front().captures = timeline.captures();
   add_warnings(imports, warnings);
   return imports;
 }
 
-}  // namespace rooftree
+}  // namespace rooftree::torch

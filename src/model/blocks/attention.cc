@@ -108,7 +108,7 @@ void add_mixer(Builder& b, const SelfAttention& layer, int x, int y) {
   const int attended = b.activations("attended", b.rows, attended_width.own);
   std::vector<Binding> bindings{q, {keys}, {values}, {attended}};
   if (layer.sinks) bindings.push_back({b.vector(kSinks, layer.q_heads)});
-  b.call(label_of(attention), over_all_sequences(b, attention), std::move(bindings));
+  b.call(label_of(attention), attention.over(b.shape.ragged), std::move(bindings));
   if (layer.gated)
     b.call("attn gate", SigmoidGate{{{b.rows, q_width.own, b.dtype}}},
            {{qkv}, {attended}, {attended}});

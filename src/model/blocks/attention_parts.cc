@@ -1,7 +1,5 @@
 #include "model/blocks/attention_parts.h"
 
-#include <cmath>
-
 namespace rooftree::blocks {
 
 void turn(Builder& b, Count heads, Count rotary_dim, Binding values, bool windowed) {
@@ -37,32 +35,6 @@ Attention attention_of(const Builder& b, Count q_heads, Count kv_heads, Count ke
           .batch = b.shape.batch,
           .kv = b.shape.kv,
           .dtype = b.dtype};
-}
-
-Attention over_all_sequences(const Builder& b, Attention attention, double cost_of_prompt_pair) {
-  if (b.shape.ragged.empty()) return attention;
-  Count queries = 0;
-  Count keys = 0;
-  Count pairs = 0;
-  for (const Sequences& group : b.shape.ragged) {
-    Attention part = attention;
-    part.queries = group.tokens;
-    part.tokens = sum(group.position, group.tokens);
-    part.batch = group.batch;
-    const bool sees_all = part.window == 0 && !part.is_sparse();
-    if (b.shape.ragged.size() == 1 && (group.further_pairs == 0 || !sees_all) &&
-        (group.tokens == 1 || cost_of_prompt_pair == 1))
-      return part;
-    Count own = sum(product(group.batch, part.pairs()), sees_all ? group.further_pairs : 0);
-    if (group.tokens > 1) own = std::llround(static_cast<double>(own) * cost_of_prompt_pair);
-    queries = sum(queries, product(group.batch, group.tokens));
-    keys = sum(keys, product(group.batch, part.keys_needed()));
-    pairs = sum(pairs, std::max<Count>(1, own));
-  }
-  attention.all_queries = queries;
-  attention.all_keys = keys;
-  attention.all_pairs = pairs;
-  return attention;
 }
 
 void gate_heads(Builder& b, Split gates, Count width, int x, int attended) {

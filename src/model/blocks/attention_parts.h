@@ -20,8 +20,5 @@ Attention attention_of(const Builder& b, Count q_heads, Count kv_heads, Count ke
 void gate_heads(Builder& b, Split gates, Count width, int x, int attended);
 // Scores the cached `keys` for the queries in `q`. Every device has the whole indexer.
 void choose_keys(Builder& b, const KeyChoice& choice, Count compress, int q, int keys);
-// `attention`, whose mask is set, with the counts of a ragged step. A prompt's pairs of a query and
-// a key may take fewer FLOPs than the shape of `attention` implies.
-Attention over_all_sequences(const Builder& b, Attention attention, double cost_of_prompt_pair = 1);
 
 }  // namespace rooftree::blocks

@@ -143,7 +143,7 @@ void add_mixer(Builder& b, const LatentAttention& layer, int x, int y) {
     attention.top_k = layer.choice.top_k;
     const double expanded_cost = static_cast<double>(key_dim + layer.value_dim) /
                                  static_cast<double>(cached_dim + layer.kv_rank);
-    b.call(label, over_all_sequences(b, attention, expanded_cost),
+    b.call(label, attention.over(b.shape.ragged, expanded_cost),
            {{absorbed}, {cache}, {cache}, {absorbed}});
     b.multiply("attn k, v up", b.rows, {absorbed}, v_up, {}, {attended}, heads.own);
   } else {
@@ -194,7 +194,7 @@ void add_mixer(Builder& b, const CompressedAttention& layer, int x, int y) {
   attention.compress = layer.compress;
   attention.top_k = layer.choice.top_k;
   b.call(layer.compress > 0 ? "compressed attention" : "window attention",
-         over_all_sequences(b, attention),
+         attention.over(b.shape.ragged),
          {{q}, {cache}, {cache}, {q}, {b.vector(kSinks, layer.heads)}});
   const int grouped = b.activations("attended", b.rows, (groups * layer.output_rank).own);
   const Matrix by_group =

@@ -1,11 +1,15 @@
 #include "tasks/analyze/analyze.h"
 
 #include "base/ranges.h"
+#include "base/shell.h"
 #include "hub/hub_model.h"
 #include "importers/import.h"
+#include "importers/serving/ranks.h"
 #include "io/files.h"
 #include "tasks/analyze/bench_log.h"
 #include "tasks/analyze/imported_steps.h"
+#include "tasks/analyze/serving_steps.h"
+#include "tasks/analyze/trace_files.h"
 
 namespace rooftree {
 namespace {
@@ -73,10 +77,75 @@ std::vector<Warning> unused_options(const AnalyzeRequest& request,
   return warnings;
 }
 
+void point_to_model(const std::string& preset, const AnalyzeRequest& request, Assessment& step) {
+  constexpr double kNotableShare = 0.05;
+  if (step.total.uncounted_seconds < kNotableShare * *step.total.seconds) return;
+  std::string command = "rooftree analyze";
+  for (const std::string& path : request.paths) command += " " + shell_quoted(path);
+  step.advice.insert(step.advice.begin(),
+                     {"give_model", "Name the model that was served, to price its other kernels.",
+                      command + " --model " + preset});
+}
+
+Series assess_imports(std::vector<Imported> imports, const AnalyzeRequest& request,
+                      const std::optional<WeightHints>& hints, const Progress& progress) {
+  use_captures(imports);
+  imports = join_ranks(std::move(imports));
+  if (std::ranges::none_of(imports, [](const Imported& one) { return one.step.has_value(); })) {
+    std::vector<Warning> unused = unused_options(request, hints);
+    if (request.kv || request.layout || request.context || request.batch)
+      unused.push_back({"model_not_used",
+                        "--kv, --context, --batch and the layout are not used: the file has no "
+                        "whole step of a serving engine."});
+    add_warnings(imports, unused);
+  }
+  ServedModel served{{}, request.layout, request.context, request.batch};
+  if (request.model)
+    served.model = {*request.model, request.weights, request.kv, request.quant.value_or("")};
+  const std::vector<std::string> fitting = price_steps(imports, served, progress);
+  Series series = assess_imported_steps(std::move(imports),
+                                        {.place = request.place,
+                                         .times_own_kernels = request.times_own_kernels,
+                                         .links = request.links},
+                                        progress);
+  for (Assessment& step : series) {
+    if (!request.model && step.profile.stall_seconds && step.profile.step)
+      point_to_model(fitting.size() == 1 ? fitting.front() : "MODEL", request, step);
+  }
+  return series;
+}
+
+bool is_gpu_trace(const ImportedFile::Contents& contents) {
+  const auto* imports = std::get_if<std::vector<Imported>>(&contents);
+  return imports != nullptr &&
+         std::ranges::any_of(*imports, [](const Imported& one) { return one.rank.has_value(); });
+}
+
+// Options that the file's format has no use for are errors, where they would change the answer.
+void validate_for(const ImportedFile::Contents& contents, const AnalyzeRequest& request,
+                  const std::string& path) {
+  if (std::holds_alternative<std::monostate>(contents)) return;
+  const bool is_trace = is_gpu_trace(contents);
+  if ((request.offload.any() || (request.kv && !is_trace) || request.devices) &&
+      !std::holds_alternative<BenchLog>(contents))
+    reject(
+        "--kv, --devices and the options for offloading are for a benchmark's log, and {} is none",
+        path);
+  if ((request.layout || request.links.any() || request.context || request.batch) && !is_trace)
+    reject(
+        "--tp, --dp, --ep, --context, --batch and the links' rates are for a trace of a GPU, "
+        "and {} is none",
+        path);
+}
+
 }  // namespace
 
-Report analyze_file(const AnalyzeRequest& request, const Progress& progress) {
-  const std::string path = stdin_or(request.path);
+Report analyze_file(AnalyzeRequest request, const Progress& progress) {
+  if (request.paths.empty()) reject("there is no file to analyze");
+  require_range("--devices", request.devices, 1, 1024);
+  require_range("--context", request.context, 1, kMostTokens);
+  require_range("--batch", request.batch, 1, kMiB);
+  const std::string path = stdin_or(request.paths.front());
   const Place& place = request.place;
   const auto given_machine = [&] {
     return place.machine.is_given() || place.machine.figures.any()
@@ -84,16 +153,17 @@ Report analyze_file(const AnalyzeRequest& request, const Progress& progress) {
                : std::nullopt;
   };
   std::optional<WeightHints> hints;
+  const TraceOptions options{.replays_are_steps = request.model.has_value()};
+  std::error_code ignored;
   ImportedFile file =
-      import_file(path, [&] { return hints.emplace(weight_hints(request, progress)); });
-
-  require_range("--devices", request.devices, 1, 1024);
-  if ((request.offload.any() || request.kv || request.devices) &&
-      !std::holds_alternative<BenchLog>(file.contents) &&
-      !std::holds_alternative<std::monostate>(file.contents))
-    reject(
-        "--kv, --devices and the options for offloading are for a benchmark's log, and {} is none",
-        path);
+      request.paths.size() > 1 || std::filesystem::is_directory(path, ignored)
+          ? ImportedFile{read_traces(request.paths, options, progress)}
+          : import_file(
+                path, [&] { return hints.emplace(weight_hints(request, progress)); }, options);
+  // In a trace, --link-bandwidth can only mean the link between the devices.
+  if (is_gpu_trace(file.contents))
+    request.links.in_node = std::exchange(request.offload.link_rate, std::nullopt);
+  validate_for(file.contents, request, path);
   if (auto* saved = std::get_if<SavedReport>(&file.contents)) {
     if (request.model)
       reject("--model is for another program's log; {} holds its own counts", path);
@@ -103,12 +173,8 @@ Report analyze_file(const AnalyzeRequest& request, const Progress& progress) {
                         *saved);
     });
   }
-  if (auto* steps = std::get_if<std::vector<Imported>>(&file.contents)) {
-    add_warnings(*steps, unused_options(request, hints));
-    return assess_imported_steps(std::move(*steps),
-                                 {.place = place, .times_own_kernels = request.times_own_kernels},
-                                 progress);
-  }
+  if (auto* imports = std::get_if<std::vector<Imported>>(&file.contents))
+    return assess_imports(std::move(*imports), request, hints, progress);
   if (const auto* log = std::get_if<BenchLog>(&file.contents))
     return assess_bench_log(*log,
                             {path, given_machine(), place.machine.is_local, request.model,

@@ -111,6 +111,7 @@ Series assess_imported_steps(std::vector<Imported> steps, const ImportContext& c
     } else {
       if (context.ran_here && !on_gpu) step.profile.device = CpuDevice(1).description().name;
       std::optional<Machine> machine = given ? given : machine_named_in(step);
+      if (machine) context.links.apply_to(*machine);
       series.push_back(assess_against(std::move(machine), std::move(step)));
     }
   }

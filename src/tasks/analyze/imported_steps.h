@@ -2,6 +2,7 @@
 
 #include "analysis/series.h"
 #include "importers/imported.h"
+#include "tasks/floor/layouts.h"
 #include "tasks/place.h"
 
 namespace rooftree {
@@ -10,6 +11,7 @@ struct ImportContext {
   Place place;
   bool ran_here = false;  // known to have run on this machine, whatever the steps say
   bool times_own_kernels = true;
+  StatedLinks links = {};
 };
 
 // Finds the roofs for another program's steps and assesses them. If they ran on this machine's CPU,
