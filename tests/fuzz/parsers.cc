@@ -6,6 +6,7 @@
 #include "base/shell.h"
 #include "importers/ggml/recording.h"
 #include "importers/import.h"
+#include "importers/serving/ranks.h"
 #include "importers/token_ids.h"
 #include "io/encoding.h"
 #include "model/quant_mix.h"
@@ -17,6 +18,7 @@
 #include "report/kernel_reports.h"
 #include "runtime/planner.h"
 #include "support/temporary_folder.h"
+#include "tasks/analyze/serving_steps.h"
 #include "tasks/counting.h"
 #include "tasks/gate/kernel_resources.h"
 
@@ -81,6 +83,29 @@ void fuzz_timings(const std::string& bytes) {
   }
 }
 
+void fuzz_serving(const std::string& bytes) {
+  ImportedFile file = import_stream(bytes_of_text(bytes), {}, {.replays_are_steps = true});
+  auto* imports = std::get_if<std::vector<Imported>>(&file.contents);
+  if (imports == nullptr) return;
+  static const std::filesystem::path kModel = as_file(
+      R"({"model_type": "llama", "vocab_size": 32000, "hidden_size": 4096, "num_hidden_layers": 1,
+          "intermediate_size": 14336, "num_attention_heads": 32})",
+      "served.json");
+  for (Imported& one : *imports) {
+    if (one.step) apply_captures(imports->front().captures, *one.step);
+  }
+  std::vector<Imported> steps = join_ranks(std::move(*imports));
+  price_steps(steps, {.model = ModelChoice{kModel.string()}, .batch = 2}, no_progress);
+  report_on_all(steps);
+}
+
+void fuzz_kernel_names(const std::string& bytes) {
+  KernelNames names = KernelNames::load();
+  names.read(bytes);
+  if (const auto work = parse_step_annotation(bytes); work && work->is_known()) work->sequences();
+  names.append(JsonValue::parse(to_utf8(bytes)));
+}
+
 void fuzz_words(const std::string& bytes) {
   if (bytes.starts_with('@')) {
     read_token_ids("@" + as_file(bytes.substr(1), "ids.txt").string(), 1000);
@@ -106,6 +131,7 @@ const std::map<std::string, FuzzedParser>& fuzzed_parsers() {
       {"config", [](const std::string& bytes) { count_model(as_file(bytes, "config.json")); }},
       {"document", fuzz_document},
       {"gguf", [](const std::string& bytes) { count_model(as_file(bytes, "model.gguf")); }},
+      {"kernel_names", fuzz_kernel_names},
       {"policy", [](const std::string& bytes) { parse_policy(to_utf8(bytes), "/"); }},
       {"recording",
        [](const std::string& bytes) {
@@ -119,6 +145,7 @@ const std::map<std::string, FuzzedParser>& fuzzed_parsers() {
          files.check_overlaps();
          files.cut_off();
        }},
+      {"serving", fuzz_serving},
       {"text", fuzz_timings},
       {"trace", fuzz_timings},
       {"words", fuzz_words}};

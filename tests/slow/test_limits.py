@@ -11,6 +11,7 @@ import pytest
 
 from program import PROGRAM
 from receipts import ptxas
+from serving_traces import ATTENTION, FEED_FORWARD, HEAD, ServingTrace
 from written_times import google_benchmark
 
 TRACE = b'{"traceEvents": ['
@@ -124,3 +125,36 @@ def test_a_report_at_the_limit_opens_again(tmp_path, name):
     runs = [measured("analyze", tmp_path / "input", *options), measured("analyze", report)]
     print(f"\n{name}: {report.stat().st_size} bytes; {runs}", end="")
     assert [run[0] for run in runs] == [0, 0]
+
+
+def test_a_serving_trace_of_a_gigabyte_takes_under_500_mb(tmp_path):
+    """Its events are shorter than real ones, so it has more of them."""
+    layers = 32 * (ATTENTION + FEED_FORWARD) + HEAD
+    step = ServingTrace().step("step[DECODE bs=4]", layers)
+    lines = [
+        json.dumps(
+            event | {"ts": "@", "args": event["args"] | {"correlation": "#", "kind": "Dispatch"}},
+            indent=4,
+        ).split('"@"')
+        for event in step.events
+    ]
+    with open(tmp_path / "trace.json", "w") as file:
+        file.write('{"traceEvents": [')
+        steps = 0
+        while file.tell() < 10**9:
+            steps += 1
+            text = "".join(
+                f"{before}{event['ts'] + steps * step.now}{after},"
+                for (before, after), event in zip(lines, step.events, strict=True)
+            )
+            file.write(text.replace('"#"', str(steps)))
+        file.write("{}]}")
+    report = tmp_path / "report.json"
+    code, _, seconds, kib = measured(
+        "analyze", tmp_path / "trace.json", "--model", "llama-3.1-8b", "-o", report
+    )
+    (tmp_path / "trace.json").unlink()
+    print(f"\n{steps} steps: {1000 / seconds:.0f} MB/s, with {kib // 1024} MiB", end="")
+    assert code == 0
+    assert len(json.loads(report.read_text())["run"]["samples_seconds"]) == steps
+    assert kib < 500_000_000 / 1024

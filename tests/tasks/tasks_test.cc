@@ -102,7 +102,7 @@ TEST(AnalyzeTask, AdvisesOnTheLargestGapsFirst) {
   // At 20 GB/s each floor is 1 ms, so the gains are 6, 0.5 and 13.5 ms.
   const std::string path = folder.write(
       "times.csv", "name,bytes,time_ms\nsecond,2e7,7\nsmall,2e7,1.5\nfirst,2e7,14.5\n");
-  const Assessment step = std::get<Series>(analyze_file({path, on_test_machine()})).at(0);
+  const Assessment step = std::get<Series>(analyze_file({{path}, on_test_machine()})).at(0);
   EXPECT_NEAR(*step.total.percent_of_optimal(), 100 * 3 / 23., 1e-9);
   ASSERT_THAT(codes_of(step.advice), ElementsAre("slow_operator", "slow_operator"));
   EXPECT_THAT(step.advice[0].message, testing::StartsWith("first holds 6"));
