@@ -16,6 +16,9 @@ std::string likely_cause(const Assessment& assessment, const Floor& floor) {
       assessment.roofline->threads < assessment.profile.threads) {
     return "these roofs are not those of the machine and threads that ran it";
   }
+  if (assessment.profile.stall_seconds && assessment.profile.model)
+    return "the engine ran a smaller model, shorter sequences or narrower types than --model, "
+           "--context, --weights and --kv give";
   if (assessment.machine->source != "measured") {
     return floor.compute_seconds > floor.memory_seconds
                ? "it ran on a faster unit than its types imply, such as narrower tensor cores, or "

@@ -22,6 +22,12 @@ bool is_one_operator(const Profile& profile) {
   return !profile.step && !profile.is_foreign() && profile.rows.size() == 1;
 }
 
+// The floor of a few of a served step's kernels would read as that of the step.
+bool hides_floor(const Assessment& assessment) {
+  return assessment.profile.stall_seconds && !assessment.total.has_verdict &&
+         !assessment.profile.model;
+}
+
 std::string step_headline(const Assessment& assessment) {
   const Totals& total = assessment.total;
   std::string text = step_title(assessment.profile) + ":";
@@ -29,8 +35,7 @@ std::string step_headline(const Assessment& assessment) {
     text += fmt::format(" {} ({} tok/s).", format_seconds(*total.seconds),
                         three_digits(*assessment.tokens_per_second()));
   }
-  // The floor of a few kernels would read as the step's.
-  if (assessment.profile.stall_seconds && !total.has_verdict && !assessment.profile.model) return text;
+  if (hides_floor(assessment)) return text;
   if (total.floor_seconds) text += " Floor " + format_seconds(*total.floor_seconds);
   if (const auto rate = assessment.floor_tokens_per_second())
     text += fmt::format(" (at most {} tok/s)", three_digits(*rate));
@@ -47,7 +52,8 @@ std::string work_headline(const Assessment& assessment) {
                             profile.samples.empty() && profile.rows.size() > 1 ? " in sum" : "")
               : fmt::format(" {} and {}.", format_si(static_cast<double>(total.flops), "FLOP"),
                             format_bytes(total.bytes));
-  if (total.floor_seconds) text += " Floor " + format_seconds(*total.floor_seconds);
+  if (total.floor_seconds && !hides_floor(assessment))
+    text += " Floor " + format_seconds(*total.floor_seconds);
   return text;
 }
 

@@ -44,12 +44,14 @@ Section layout_section(const Assessment& assessment) {
         format_seconds(*assessment.floor_without_overlap_seconds()))});
   }
   if (profile.layout && profile.layout->pp > 1) {
-    section.emplace_back(Paragraph{
-        profile.micro_batches == 1
-            ? "The pipeline's stages run in turn, so their floors add up."
-            : fmt::format("The pipeline's stages overlap on {} micro-batches. The memory is that "
-                          "of the fullest stage.",
-                          profile.micro_batches)});
+    section.emplace_back(
+        Paragraph{profile.micro_batches == 1
+                      ? "The pipeline's stages run in turn, so their floors add up."
+                      : fmt::format("The pipeline's stages overlap on {} micro-batches, so the "
+                                    "rows are the busiest stage's, or one micro-batch's in all "
+                                    "stages if that takes longer. The memory is that "
+                                    "of the fullest stage.",
+                                    profile.micro_batches)});
   }
   if (profile.layout && assessment.is_only_counted() && profile.devices > 1 &&
       assessment.floor_tokens_per_second() && profile.step->phase == "decode") {

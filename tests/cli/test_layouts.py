@@ -116,6 +116,23 @@ def test_pipeline_stages_add_for_one_sequence_and_overlap_for_a_long_prompt():
     assert batch["total"]["floor_seconds"] == pytest.approx(read / 3.35e12, rel=0.01)
 
 
+def test_a_pipeline_counts_every_sequence_and_all_of_a_long_prompt():
+    def floor(*options):
+        return document("floor", "llama-3.1-8b", *H100, "--pp", 4, *options)
+
+    def attention_flops(report):
+        return sum(one["flops"] for one in report["rows"] if one["name"] == "attention")
+
+    per_pair = 8 * 4 * 32 * 128  # in a stage
+    # The largest micro-batch of seven sequences has two, and goes through all four stages.
+    assert attention_flops(floor("--batch", 7, "--context", 100000)) == 2 * 4 * 100000 * per_pair
+    for batch in (1, 4):
+        mixed = floor("--batch", batch, "--prefill-tokens", 32768)
+        assert attention_flops(mixed) == (batch * 512 + 32768 * 32769 // 2) * per_pair
+    short, long = (floor("--phase", "prefill", "--context", tokens) for tokens in (1023, 1024))
+    assert short["total"]["floor_seconds"] <= long["total"]["floor_seconds"]
+
+
 def test_a_mixed_step_shares_its_weights_between_decoding_and_a_prompt():
     options = ["--batch", 8, "--context", 1000, "--prefill-tokens", 100]
     report = document("floor", "llama-3.1-8b", *H100, *options)

@@ -176,6 +176,27 @@ def test_without_a_model_the_presets_that_fit_are_named(tmp_path):
     assert report["advice"][0]["command"].endswith("--model llama-3.1-405b")
 
 
+def test_a_model_is_not_confirmed_by_its_own_shapes(tmp_path):
+    normed = [*ATTENTION[:2], (NORM, 1), (NORM, 1), *ATTENTION[2:]]
+    path = (
+        ServingTrace().step(DECODE, 36 * (normed + FEED_FORWARD) + HEAD).save(tmp_path / "t.json")
+    )
+    assert "qwen3-4b, qwen3-8b" in str(document("analyze", path, "--model=qwen3-4b")["warnings"])
+
+
+def test_options_that_contradict_the_trace_are_not_passed_over(analyze):
+    trace = ServingTrace().step(DECODE)
+    assert "has no collective" in analyze(trace, "--tp", 2, command=refusal)
+    for option in ("--batch", "--context"):
+        assert option in str(analyze(trace, option, 9)["warnings"])
+
+
+def test_two_runs_at_nearly_the_same_context_can_be_compared(tmp_path):
+    before = ServingTrace().step(DECODE).save(tmp_path / "a.json")
+    after = ServingTrace().step(DECODE.replace("4001", "4040")).save(tmp_path / "b.json")
+    assert "too few samples" in run("compare", before, after, code=3).stdout
+
+
 def capture_of(batches):
     trace = Trace()
     shapes = 3 * [(6144, 4096), (4096, 4096), (28672, 4096), (4096, 14336)] + [(32000, 4096)]

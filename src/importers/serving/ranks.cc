@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "base/format.h"
 
@@ -52,7 +53,7 @@ void warn_of_missing(Count found, Imported& slowest) {
   if (found >= all || slowest.rank->collective_seconds.empty()) return;
   slowest.profile.warnings.push_back(
       {"missing_ranks",
-       fmt::format("This work was traced on {} of {} ranks, so the time in collectives may include "
+       fmt::format("The traces are of {} of {} ranks, so the time in collectives may include "
                    "waiting for a slower one. Give every rank's file, or their folder.",
                    found, all)});
 }
@@ -64,6 +65,8 @@ std::vector<Imported> join_ranks(std::vector<Imported> imports) {
     return imports;
   // The same rank twice is another run of the job, and so starts a group of its own.
   std::vector<std::vector<Imported>> groups;
+  std::set<std::string> names;
+  for (const Imported& one : imports) names.insert(one.rank->name);
   for (Imported& one : imports) {
     const auto group = std::ranges::find_if(groups, [&](const std::vector<Imported>& ranks) {
       return ranks.front().rank->kind_of_step == one.rank->kind_of_step &&
@@ -74,8 +77,10 @@ std::vector<Imported> join_ranks(std::vector<Imported> imports) {
   }
   for (std::vector<Imported>& ranks : groups) {
     if (ranks.size() > 1) put_slowest_first(ranks);
-    warn_of_missing(std::ssize(ranks), ranks.front());
+    warn_of_missing(std::ssize(names), ranks.front());
     if (!ranks.front().step) continue;
+    // Under data parallelism, ranks run different steps.
+    if (ranks.size() < names.size()) ranks.front().profile.variant = ranks.front().rank->name;
     for (const Imported& other : ranks) {
       if (&other != &ranks.front())
         append_new_codes(ranks.front().profile.warnings, other.profile.warnings);

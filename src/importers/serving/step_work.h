@@ -19,6 +19,8 @@ struct Requests {
   std::optional<Count> tokens_by_keys = {};
 };
 
+inline constexpr const char* kUnnamedStep = "graph replay";  // in a trace without annotations
+
 struct StepWork {
   Requests prompts = {};
   Requests decodes = {};

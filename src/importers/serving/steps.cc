@@ -109,7 +109,7 @@ DeviceSteps steps_on(const Timeline& timeline, std::int32_t device) {
     const void* owner = mark != nullptr ? static_cast<const void*>(mark) : launch;
     const auto [place, is_new] = places.try_emplace(owner, found.steps.size());
     if (is_new)
-      found.steps.push_back({mark != nullptr ? mark->work : StepWork{.other = "graph replay"}});
+      found.steps.push_back({mark != nullptr ? mark->work : StepWork{.other = kUnnamedStep}});
     StepEvents& step = found.steps[place->second];
     step.entries.push_back({index, busy.gaps()});
     Count& time = is_replayed ? step.replayed : step.launched;

@@ -197,6 +197,7 @@ class Aligner {
     result.has_checked_shapes = true;
     if (own.k % info(recorded->weights).block_values != 0) return;
     label = fmt::format("{} {}", label.substr(0, label.rfind(' ')), name_of(recorded->weights));
+    if (own.weights != recorded->weights) result.other_weight_type = recorded->weights;
     own.weights = recorded->weights;
     own.narrow = recorded->narrow;
     own.x_type = recorded->x_type;

@@ -11,7 +11,8 @@ namespace rooftree {
 struct Alignment {
   std::string mismatch;  // why the trace is not of this model; empty if it may be
   bool has_anchors = false;
-  bool has_checked_shapes = false;  // recorded matmuls agree with the model's
+  bool has_checked_shapes = false;                    // recorded matmuls agree with the model's
+  std::optional<ElementType> other_weight_type = {};  // of one of those, if it is not the model's
   // The classes of matmul or attention whose kernels could not be told apart, and are priced
   // together.
   std::set<KernelClass> pooled;

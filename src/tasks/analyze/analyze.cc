@@ -92,12 +92,21 @@ Series assess_imports(std::vector<Imported> imports, const AnalyzeRequest& reque
   use_captures(imports);
   imports = join_ranks(std::move(imports));
   if (std::ranges::none_of(imports, [](const Imported& one) { return one.step.has_value(); })) {
-    std::vector<Warning> unused = unused_options(request, hints);
-    if (request.kv || request.layout || request.context || request.batch)
-      unused.push_back({"model_not_used",
-                        "--kv, --context, --batch and the layout are not used: the file has no "
-                        "whole step of a serving engine."});
-    add_warnings(imports, unused);
+    const bool asks_for_steps =
+        request.model || request.kv || request.layout || request.context || request.batch;
+    if (asks_for_steps && !imports.front().captures.empty())
+      reject(
+          "{}: only captures graphs. Give it together with a trace in which the engine replays "
+          "them",
+          request.paths.front());
+    if (asks_for_steps && imports.front().rank) {
+      add_warnings(imports,
+                   {{"model_not_used",
+                     "--model and the options that go with it are not used: the trace has no "
+                     "whole step of a serving engine, and replays no graph with attention."}});
+    } else {
+      add_warnings(imports, unused_options(request, hints));
+    }
   }
   ServedModel served{{}, request.layout, request.context, request.batch};
   if (request.model)
@@ -126,6 +135,8 @@ void validate_for(const ImportedFile::Contents& contents, const AnalyzeRequest& 
                   const std::string& path) {
   if (std::holds_alternative<std::monostate>(contents)) return;
   const bool is_trace = is_gpu_trace(contents);
+  if (is_trace && request.devices)
+    reject("--devices is for a benchmark's log. For a trace, give --tp");
   if ((request.offload.any() || (request.kv && !is_trace) || request.devices) &&
       !std::holds_alternative<BenchLog>(contents))
     reject(
@@ -181,6 +192,8 @@ Report analyze_file(AnalyzeRequest request, const Progress& progress) {
                              request.quant, request.weights, host_of(request.offload, progress),
                              request.offload, request.kv, request.devices},
                             progress);
+  if (path.ends_with(".nsys-rep"))
+    reject("{}: convert it first, with `nsys export --type sqlite`", path);
   reject(
       "{}: {} neither a Rooftree report nor llama-bench's results, nor any other format that "
       "`rooftree analyze --help` lists. To judge a speed from any other source, give it to "

@@ -13,17 +13,31 @@
 namespace rooftree {
 namespace {
 
-void fill_in(const ServedModel& served, StepWork& work) {
-  if (!work.is_known() && served.batch) work.decodes = {*served.batch, *served.batch};
-  if (!work.has_keys() && served.context)
+void fill_in(const ServedModel& served, StepWork& work, std::vector<Warning>& warnings) {
+  // A step that the engine names otherwise, such as one that verifies drafts, is no plain decode.
+  const bool takes_batch = served.batch && work.other == kUnnamedStep;
+  if (takes_batch) work.decodes = {*served.batch, *served.batch};
+  const bool takes_context = served.context && !work.has_keys();
+  if (takes_context)
     work.decodes.keys = std::max(work.decodes.tokens, product(work.decodes.count, *served.context));
+  if (served.batch && !takes_batch)
+    warnings.push_back({"model_not_used", "--batch is not used for steps that have annotations."});
+  if (served.context && !takes_context) {
+    warnings.push_back({"model_not_used",
+                        "--context is used only for decoding whose annotation lacks the lengths."});
+  }
 }
 
 Parallelism layout_of(const Imported& imported, const ServedModel& served) {
-  const bool communicates = !imported.rank->collective_seconds.empty();
+  const TracedRank& rank = *imported.rank;
+  const bool communicates = !rank.collective_seconds.empty();
   Parallelism layout = served.layout.value_or(Parallelism());
-  if (layout.devices() == 1 && communicates) layout.tp = imported.rank->world_size;
+  const bool is_stated = served.layout && (layout.devices() > 1 || layout.routing_skew == 0);
+  if (!is_stated && communicates) layout.tp = rank.world_size;
   layout.validate();
+  if (!communicates && layout.devices() > rank.world_size)
+    reject("{}: the trace is of {}, and has no collective", layout.flags(),
+           counted(rank.world_size, "GPU"));
   return layout;
 }
 
@@ -83,6 +97,13 @@ void warn_of_lengths(const StepWork& work, std::vector<Warning>& warnings) {
 }
 
 void warn_of(const Alignment& alignment, std::vector<Warning>& warnings) {
+  if (const auto type = alignment.other_weight_type) {
+    warnings.push_back(
+        {"model_not_used",
+         fmt::format("The trace records {} weights for some matmuls. Those are counted, "
+                     "in place of the type that --model or --weights gives.",
+                     name_of(*type))});
+  }
   if (!alignment.has_anchors) {
     warnings.push_back({"priced_by_class",
                         "No kernel is known as attention by its name, so the layers cannot be told "
@@ -105,7 +126,7 @@ std::string price(Imported& imported, const Model& model, const ServedModel& ser
   TracedStep& traced = *imported.step;
   const Alignment alignment = align(traced, step, model.config.vocabulary, traced.work.has_keys());
   if (!alignment.mismatch.empty()) {
-    return shape.devices == 1
+    return shape.layout->devices() == 1 && !served.layout
                ? alignment.mismatch
                : fmt::format("with {}, {}", shape.layout->flags(), alignment.mismatch);
   }
@@ -115,6 +136,7 @@ std::string price(Imported& imported, const Model& model, const ServedModel& ser
   if (*shape.layout != Parallelism()) profile.layout = shape.layout;
   append(profile.warnings, model.warnings);
   warn_of(alignment, profile.warnings);
+  if (shape.layout->dp > 1) profile.variant = imported.rank->name + " alone";
   warn_of_lengths(traced.work, profile.warnings);
   has_checked_shapes = has_checked_shapes || alignment.has_checked_shapes;
   return "";
@@ -123,6 +145,7 @@ std::string price(Imported& imported, const Model& model, const ServedModel& ser
 void price_all(const std::vector<Imported*>& steps, const ServedModel& served,
                const Progress& progress) {
   const Model model = served.model->open(Purpose::kCount, progress);
+  const Imported as_recorded = *steps.front();
   std::vector<std::string> mismatches;
   bool has_checked_shapes = false;
   for (Imported* imported : steps) {
@@ -134,17 +157,19 @@ void price_all(const std::vector<Imported*>& steps, const ServedModel& served,
     }
   }
   if (std::ranges::count(mismatches, "") == 0) {
-    reject("--model {} is not the model of this trace: {}. {}", model.name, mismatches.front(),
-           sentence_on(presets_that_fit(*steps.front(), served)));
+    reject("--model {} is not the model of this trace{}: {}. {}", model.name,
+           served.layout ? ", or the layout is not the job's" : "", mismatches.front(),
+           sentence_on(presets_that_fit(as_recorded, served)));
   }
   if (has_checked_shapes) return;
-  const std::string fitting = sentence_on(presets_that_fit(*steps.front(), served));
+  const std::string fitting = sentence_on(presets_that_fit(as_recorded, served));
   for (Imported* imported : steps) {
     if (!imported->profile.model) continue;
     imported->profile.warnings.push_back(
         {"model_assumed",
          "The trace records no matmul's shape, so only the model's layers could be checked, and "
-         "not its width or its weights' type. A trace of the graphs' capture has the shapes. " + fitting});
+         "not its width or its weights' type. A trace of the graphs' capture has the shapes. " +
+             fitting});
   }
 }
 
@@ -165,15 +190,18 @@ std::vector<std::string> price_steps(std::vector<Imported>& imports, const Serve
   std::vector<Imported*> known;
   for (Imported& imported : imports) {
     if (!imported.step) continue;
-    fill_in(served, imported.step->work);
+    fill_in(served, imported.step->work, imported.profile.warnings);
     if (imported.step->work.is_known()) {
       known.push_back(&imported);
     } else if (served.model) {
       imported.profile.warnings.push_back(
           {"model_not_used",
-           fmt::format("The trace does not say what the step '{}' worked on. If it decoded, give "
-                       "--batch and --context.",
-                       imported.step->work.title())});
+           imported.step->work.other == kUnnamedStep
+               ? "The trace has no annotations of steps. If its graphs decode, give --batch and "
+                 "--context."
+               : fmt::format(
+                     "The annotation '{}' does not give the step's tokens, so it cannot be priced.",
+                     imported.step->work.other)});
     }
   }
   std::vector<std::string> fitting;

@@ -1,5 +1,7 @@
 #include "tasks/compare/timings.h"
 
+#include <bit>
+#include <charconv>
 #include <map>
 
 #include "analysis/assessment.h"
@@ -13,6 +15,19 @@
 
 namespace rooftree {
 namespace {
+
+// A server's steps rarely have the same mean context in two runs. They are told apart by its
+// power of two, as they are within one trace.
+std::string matching_title(const Profile& profile) {
+  std::string title = step_title(profile);
+  constexpr std::string_view kStart = "decode, context ";
+  if (!profile.stall_seconds || !title.starts_with(kStart)) return title;
+  std::uint32_t context = 0;
+  const char* digits = title.data() + kStart.size();
+  const auto length = std::from_chars(digits, title.data() + title.size(), context).ptr - digits;
+  return title.replace(kStart.size(), static_cast<std::size_t>(length),
+                       fmt::format("under {}", std::uint64_t{1} << std::bit_width(context)));
+}
 
 class TimingsReader {
  public:
@@ -72,7 +87,7 @@ class TimingsReader {
     const Assessment assessed = assess(std::move(profile), std::move(roofs));
     const Profile& own = assessed.profile;
     if (!own.samples.empty() && (own.step || own.rows.size() > 1))
-      timings_.rows.push_back({prefix + "whole step", step_title(own), own.samples,
+      timings_.rows.push_back({prefix + "whole step", matching_title(own), own.samples,
                                assessed.any_row_wrong(), assessed.total.floor_seconds,
                                own.step ? std::optional(assessed.tokens()) : std::nullopt});
     for (std::size_t i = 0; i < own.rows.size(); ++i) {
@@ -102,7 +117,7 @@ class TimingsReader {
         const std::string device = reported_device(*source_.machine, "", one.ran_on);
         if (device != source_.machine->name) one.profile.device = device;
       }
-      const std::string prefix = imports.size() > 1 ? step_title(one.profile) + ": " : "";
+      const std::string prefix = imports.size() > 1 ? matching_title(one.profile) + ": " : "";
       add_profile(std::move(one.profile), machine, prefix, one.host);
       for (const std::string& name : one.failed) note_failure(prefix + name);
     }
@@ -115,7 +130,7 @@ class TimingsReader {
 
   void add_saved(std::vector<SavedRun> runs) {
     for (SavedRun& run : runs) {
-      const std::string prefix = step_title(run.profile) + ": ";
+      const std::string prefix = matching_title(run.profile) + ": ";
       add_saved(std::move(run), prefix);
     }
   }

@@ -2,6 +2,7 @@
 
 #include "analysis/assessment.h"
 #include "tasks/counting.h"
+#include "tasks/model_choice.h"
 
 namespace rooftree {
 namespace {
@@ -26,16 +27,18 @@ bool has_whole_heads(const Model& model, Count devices) {
                              [&](const Layer& layer) { return std::visit(divides, layer.mixer); });
 }
 
-// With another number of sequences. The prompt of a mixed step is divided by `prompt_parts`.
-StepShape with_batch(StepShape shape, Count batch, Count prompt_parts = 1) {
-  if (shape.ragged.empty()) {
-    shape.batch = batch;
-    return shape;
+// With another number of sequences. A mixed step keeps its prompt, or only the first chunk.
+StepShape with_batch(StepShape shape, Count batch, Count most_prompt_tokens = kMostTokens) {
+  const Count before = shape.batch;
+  shape.batch = batch;
+  shape.tokens = std::min(shape.tokens, most_prompt_tokens);
+  if (!shape.ragged.empty()) {
+    std::vector<Sequences> groups = shape.ragged;
+    groups.front().batch = batch;
+    groups.back().tokens = std::min(groups.back().tokens, most_prompt_tokens);
+    shape.set_sequences(std::move(groups));
   }
-  std::vector<Sequences> groups = shape.ragged;
-  groups.front().batch = batch;
-  groups.back().tokens = std::max<Count>(1, groups.back().tokens / prompt_parts);
-  shape.set_sequences(std::move(groups));
+  shape.batch_of_all = std::max(shape.batch, product(shape.batch_of_all, shape.batch) / before);
   return shape;
 }
 
@@ -131,30 +134,37 @@ class Pipeline {
   Count stages_;
 };
 
-// Sets the rows of the schedule with the lowest floor.
+// No schedule beats the busiest stage's work, or one micro-batch's way through all the stages.
 void schedule(const Pipeline& pipeline, const Model& model, const DecoderStep& step,
               const StepShape& shape, Profile& profile) {
-  const Count stages = shape.layout->pp;
-  profile.rows = pipeline.in_turn(step, shape);
-  if (shape.tokens > 1) {
-    profile.micro_batches = std::clamp<Count>(shape.rows() / kShortestChunk, 1, stages);
-    if (profile.micro_batches > 1) profile.rows = pipeline.busiest_stage(step, shape);
-    return;
+  const Count sequences = shape.sequences().front().batch;
+  const Count parts = std::min(shape.layout->pp, sequences);
+  const bool has_prompts = shape.rows() > shape.batch;
+  const Count chunks = has_prompts ? ceil_div(shape.rows(), kShortestChunk) : 1;
+  const auto micro_batch = [&](Count batch) { return with_batch(shape, batch, kShortestChunk); };
+  std::vector<Row> busiest;
+  if (has_prompts) {
+    busiest = pipeline.busiest_stage(step, shape);
+  } else {
+    // A sequence's next token waits for its last, so a stage reads its weights for each
+    // micro-batch.
+    for (const Count extra : {0, 1}) {
+      const Count count = extra == 0 ? parts - sequences % parts : sequences % parts;
+      if (count == 0) continue;
+      const StepShape micro = micro_batch(sequences / parts + extra);
+      for (Row& row : pipeline.busiest_stage(build_step(model, micro), micro)) {
+        row.calls = product(row.calls, count);
+        busiest.push_back(std::move(row));
+      }
+    }
   }
-  // A sequence's next token cannot start before its last one has left the pipeline.
-  const Count decoding = shape.sequences().front().batch;
-  const Count parts = std::min(stages, decoding);
-  if (parts == 1) return;
-  StepShape micro = with_batch(shape, decoding / parts, parts);
-  micro.batch_of_all = std::max(micro.batch, shape.batch_of_all * micro.batch / shape.batch);
-  const DecoderStep micro_step = build_step(model, micro);
-  std::vector<Row> busiest = pipeline.busiest_stage(micro_step, micro);
-  for (Row& row : busiest) row.calls = product(row.calls, parts);
+  const StepShape first = micro_batch(shape.tokens > 1 ? 1 : ceil_div(sequences, parts));
   std::vector<Row> overlapped =
-      pipeline.slower(std::move(busiest), pipeline.in_turn(micro_step, micro));
+      pipeline.slower(std::move(busiest), pipeline.in_turn(build_step(model, first), first));
+  profile.rows = pipeline.in_turn(step, shape);
   if (pipeline.cost(overlapped) >= pipeline.cost(profile.rows)) return;
   profile.rows = std::move(overlapped);
-  profile.micro_batches = parts;
+  profile.micro_batches = std::max({parts, chunks, Count{2}});
 }
 
 }  // namespace
