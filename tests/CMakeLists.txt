@@ -96,6 +96,9 @@ rooftree_unsanitized(faulty_plugin)
 # A program of its own, because it replaces operator new.
 rooftree_tests(runtime_tests FOLDERS runtime USES model measure)
 
+add_executable(draft_probe support/draft_probe.cc)
+target_link_libraries(draft_probe PRIVATE rooftree_tasks)
+
 # mock_ggml(NAME library-kind [definition...]): a program on a stand-in for ggml, to be recorded.
 function(mock_ggml name kind)
   add_library(${name}_library ${kind} mock_ggml/library.cc)

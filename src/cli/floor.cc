@@ -126,7 +126,9 @@ Command floor_command() {
          "Count a step that verifies N drafts (5, if only --acceptance or --draft is given)"},
         {"--acceptance", Option::kValue, "P",
          "The probability that a draft token is accepted (default: 0.7)"},
-        {"--draft", Option::kValue, "MODEL", "The draft model; without one, drafts cost nothing"}},
+        {"--draft", Option::kValue, "MODEL|mtp",
+         "A draft model, a DFlash or DSpark drafter, or the model's own multi-token-prediction "
+         "layers; without one, drafts cost nothing"}},
        storage_options(Purpose::kCount),
        device_options(),
        {{"--machine", Option::kValue, "NAME|FILE,...", machine_option().help}},

@@ -10,7 +10,8 @@ namespace {
 std::vector<Option> draft_options() {
   return {
       {"--draft", Option::kValue, "lookup|MODEL",
-       "Decode speculatively, by n-gram lookup or with a draft model"},
+       "Decode speculatively, by n-gram lookup, or with a draft model or a DFlash or DSpark "
+       "drafter"},
       {"--draft-tokens", Option::kValue, "N", "The most drafts in a step (default: 5; up to 7)"},
       {"--draft-confidence", Option::kValue, "P",
        "A draft ends before a token that is less likely than this (default: 0.7)"},

@@ -30,7 +30,9 @@ std::optional<Refusal> refuse_row_form(const Op& op, Count most_experts);
 Count split_k_partitions(const Matmul& op, const Tuning& tuning);
 
 // The most keys that a query sees.
-inline Count live_tokens(const Attention& op) { return op.visible(op.queries - 1).size(); }
+inline Count live_tokens(const Attention& op) {
+  return op.visible(op.causal ? op.queries - 1 : 0).size();
+}
 
 // These have the settings, the scratch and the traffic, and nothing to run. With R = batch *
 // queries * q_heads and P partitions:

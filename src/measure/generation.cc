@@ -11,7 +11,7 @@ void add_round(const Round& round, Drafting& drafting) {
     place.tested += index <= round.accepted ? 1 : 0;
     place.accepted += index < round.accepted ? 1 : 0;
   }
-  drafting.draft_seconds += round.catch_up_seconds + round.draft_seconds;
+  drafting.draft_seconds += round.drafter_seconds();
   (round.drafts > 0 ? drafting.verify_seconds : drafting.undrafted_seconds) += round.target_seconds;
 }
 
@@ -33,14 +33,17 @@ void run_generation(Generator& generator, bool baseline, const Progress& progres
     progress("generating", static_cast<double>(generator.tokens().size()) / wanted);
     const bool has_room = generator.tokens_left() > 1;
     const Round round = generator.step();
-    result.decode_seconds += round.catch_up_seconds + round.draft_seconds + round.target_seconds;
+    result.decode_seconds += round.drafter_seconds() + round.target_seconds;
     if (!drafting) continue;
     add_round(round, *drafting);
     drafting->backed_off_steps += !round.asked && !is_first && has_room ? 1 : 0;
     if (baseline)
       drafting->plain_seconds = drafting->plain_seconds.value_or(0) + generator.replay_plainly();
   }
-  if (drafting) drafting->drafter_steps = generator.drafting().drafter->steps();
+  if (drafting) {
+    drafting->drafter_steps = generator.drafting().drafter->steps();
+    drafting->kv_cache_bytes = generator.drafting().drafter->cache_bytes();
+  }
   result.tokens.assign(generator.tokens().begin(), generator.tokens().end());
 }
 

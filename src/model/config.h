@@ -146,6 +146,26 @@ struct Layer {
   std::vector<SideWeight> side_weights = {};
 };
 
+// DFlash and DSpark. Such a drafter attends to its target's hidden states, and drafts a block of
+// tokens in one pass. DSpark then corrects each draft by the token before it.
+struct BlockDrafting {
+  // Whose inputs it reads. The number of the target's layers stands for the last one's output.
+  std::vector<Count> target_layers;
+  Count target_depth = 0;  // 0 if it is not stated
+  Count block = 0;         // the most rows of one pass
+  // The row of the last accepted token gives the first draft, and not the row after it.
+  bool drafts_from_seed = false;
+  bool is_causal = false;  // within the block
+  Count mask_token = 0;
+  Count markov_rank = 0;  // 0 without that head
+  bool has_confidence = false;
+  Count draft_vocabulary = 0;  // the rows of a head of its own; 0 where it uses its target's
+  double embedding_scale = 1;
+
+  Count most_drafts() const { return drafts_from_seed ? block : block - 1; }
+  Count rows_for(Count drafts) const { return drafts_from_seed ? drafts : drafts + 1; }
+};
+
 enum class Activation { kSwiglu, kGeglu, kGelu, kRelu2 };
 
 // What a family's models share, in every file format.
@@ -175,8 +195,10 @@ struct DecoderConfig {
   std::vector<SideWeight> before_layers;
   std::vector<SideWeight> after_layers;
   Count prediction_layers = 0;  // for multi-token prediction; they are not among `layers`
-  Count trained_context = 0;    // 0 if not stated
-  Count learned_positions = 0;  // rows of a position embedding
+  std::optional<BlockDrafting> drafting;
+  bool is_prediction_layer = false;  // of another model, whose embedding and head it shares
+  Count trained_context = 0;         // 0 if not stated
+  Count learned_positions = 0;       // rows of a position embedding
   // A second embedding, with this many values for each layer.
   Count layer_input = 0;
   Count layer_input_vocabulary = 0;

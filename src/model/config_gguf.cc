@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "model/config_keys.h"
+#include "model/drafter_config.h"
 #include "model/gguf_layer.h"
 #include "model/rotary_gguf.h"
 
@@ -15,7 +16,9 @@ class Reader {
 
   DecoderConfig read() && {
     const JsonValue& metadata = in_.metadata;
-    if (!metadata.boolean_or(in_.key("attention.causal"), true))
+    const bool is_drafter = in_.name == kDrafterArchitecture;
+    if (is_drafter) require_dense_backbone();
+    if (!is_drafter && !metadata.boolean_or(in_.key("attention.causal"), true))
       metadata.at(in_.key("attention.causal")).refuse("only causal decoders are counted");
     if (in_.name == "qwen35" && in_.files.find("cls.output.weight") != nullptr)
       reject(
@@ -25,7 +28,7 @@ class Reader {
     config_.style = style();
     config_.hidden = in_.hidden;
     config_.eps = 1e-5;
-    config_.vocabulary = in_.rows_of("token_embd.weight");
+    if (!is_drafter) config_.vocabulary = in_.rows_of("token_embd.weight");
     config_.trained_context = metadata.count_or(in_.key("context_length"), 0);
     if (config_.files == DecoderConfig::kExact && in_.name != "gpt2")
       config_.eps = metadata.positive_or(in_.key("attention.layer_norm_rms_epsilon"), config_.eps);
@@ -44,6 +47,7 @@ class Reader {
       config_.layer_input_vocabulary = in_.rows_of("per_layer_token_embd.weight");
 
     read_layers();
+    if (is_drafter) read_gguf_drafter(in_, config_);
     if (config_.files == DecoderConfig::kInferred)
       require_explained_keys(metadata, in_.name, in_.keys_read());
     only_to_run(config_, [&] { read_what_running_needs(); });
@@ -51,6 +55,16 @@ class Reader {
   }
 
  private:
+  void require_dense_backbone() const {
+    for (const std::string& key :
+         {in_.key("hyper_connection.count"), in_.key("attention.kv_lora_rank"),
+          in_.key("expert_count"), std::string("lilicorr.hidden_size")}) {
+      if (in_.metadata.count_or(key, 0) > 0)
+        in_.metadata.at(key).refuse(
+            "only DFlash and DSpark drafters with a dense backbone are supported");
+    }
+  }
+
   Style style() const {
     const bool is_gemma = in_.name.starts_with("gemma");
     const bool is_exact = in_.architecture.files == DecoderConfig::kExact;
@@ -98,7 +112,7 @@ class Reader {
 
   void read_what_running_needs() {
     if (in_.name != "llama" && in_.name != "qwen2" && in_.name != "qwen3" &&
-        in_.name != "qwen3moe" && !in_.name.starts_with("gemma")) {
+        in_.name != "qwen3moe" && !config_.drafting && !in_.name.starts_with("gemma")) {
       in_.metadata.at("general.architecture")
           .refuse(
               "the architectures that run are llama (Mistral and Mixtral too), qwen2, qwen3, "

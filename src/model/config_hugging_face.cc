@@ -3,6 +3,7 @@
 #include <array>
 #include <map>
 
+#include "model/drafter_config.h"
 #include "model/families/families.h"
 
 namespace rooftree {
@@ -141,8 +142,10 @@ void read_quantization(const JsonValue& settings, DecoderConfig& config) {
 }
 
 DecoderConfig config_from_hugging_face(const JsonValue& json) {
-  const Family outer = family_of(json.at("model_type"));
-  const JsonValue text = json.find("text_config").value_or(json);
+  // A drafter in the format of vLLM's speculators describes its layers under the second key.
+  const auto backbone = json.find("transformer_layer_config");
+  const Family outer = family_of(backbone.value_or(json).at("model_type"));
+  const JsonValue text = json.find("text_config").value_or(backbone.value_or(json));
   const Family family = text.find("model_type") ? family_of(text.at("model_type")) : outer;
   const bool is_gpt2 = family.read == read_gpt2;
 
@@ -167,6 +170,13 @@ DecoderConfig config_from_hugging_face(const JsonValue& json) {
   }
   family.read(text, config);
   read_left_out(json, text, config);
+  config.drafting = read_hugging_face_drafter(json);
+  if (config.drafting) {
+    config.files = DecoderConfig::kNotRead;
+    config.cannot_run = "a DFlash or DSpark drafter runs only from its GGUF file";
+  } else if (backbone) {
+    backbone->refuse("of such drafters, only DFlash and DSpark are supported");
+  }
   only_to_run(config, [&] { read_what_running_needs(json, family, config); });
   return config;
 }

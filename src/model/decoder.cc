@@ -10,10 +10,6 @@ namespace {
 using namespace blocks;
 
 constexpr Weight kFfnNorm{"post_attention_layernorm", "ffn_norm|post_attention_norm"};
-// Where the blocks' results are normed too, Hugging Face gives that name another meaning.
-constexpr Weight kMixerResultNorm{"post_attention_layernorm", "post_attention_norm"};
-constexpr Weight kFfnInputNorm{"pre_feedforward_layernorm", "ffn_norm"};
-constexpr Weight kFfnResultNorm{"post_feedforward_layernorm", "post_ffw_norm"};
 
 constexpr Weight kLayerInputs{"embed_tokens_per_layer", "per_layer_token_embd", false};
 constexpr Weight kLayerInputsProjection{"per_layer_model_projection", "per_layer_model_proj",
@@ -22,8 +18,6 @@ constexpr Weight kLayerInputsNorm{"per_layer_projection_norm", "per_layer_proj_n
 constexpr Weight kLayerInputGate{"per_layer_input_gate", "inp_gate"};
 constexpr Weight kLayerInputOutput{"per_layer_projection", "proj"};
 constexpr Weight kLayerInputResultNorm{"post_per_layer_input_norm", "post_norm"};
-
-constexpr Weight kLayerScalar{"layer_scalar", "layer_output_scale"};
 
 class Decoder {
  public:
@@ -54,10 +48,12 @@ class Decoder {
       const auto* attention = std::get_if<SelfAttention>(&layer.mixer);
       if (attention != nullptr && attention->cache_of && drops_rows_early()) keep_last_tokens();
       b_.step.weight_bytes_before.push_back(b_.own_weight_bytes());
+      capture();
       add_layer(layer);
       ++b_.layer;
     }
     b_.step.weight_bytes_before.push_back(b_.own_weight_bytes());
+    capture();
     add_head(table);
     add_side_weights(b_, config_.after_layers);
     add_leftover_weights(b_, -1);
@@ -78,7 +74,21 @@ class Decoder {
     return table;
   }
 
-  bool drops_rows_early() const { return !b_.shape.all_logits && b_.shape.ragged.empty(); }
+  bool drops_rows_early() const {
+    return !b_.shape.all_logits && b_.shape.ragged.empty() && b_.shape.captured_layers.empty();
+  }
+
+  // (x + x) / 2 is an exact copy, by an operator that every device has.
+  void capture() {
+    const std::vector<Count>& layers = b_.shape.captured_layers;
+    const Count hidden = config_.hidden;
+    for (Count i = 0; i < std::ssize(layers); ++i) {
+      if (layers[i] != b_.layer) continue;
+      const int features = b_.activations(kFeaturesBuffer, b_.rows, std::ssize(layers) * hidden);
+      b_.call("capture", Add{{{b_.rows, hidden, b_.dtype}}, true},
+              {residual_, residual_, b_.columns(features, i * hidden, hidden), {b_.scalar(0.5F)}});
+    }
+  }
 
   void keep_last_tokens() {
     const Count tokens = b_.shape.tokens;
@@ -104,7 +114,7 @@ class Decoder {
   void end_block(const Weight& result_norm, bool ends_layer = false) {
     if (config_.style.output_norms) norm(result_norm, {update_}, update_);
     add(update_, residual_, config_.hidden,
-        ends_layer && config_.style.layer_scalars ? std::optional(b_.scalar(kLayerScalar))
+        ends_layer && config_.style.layer_scalars ? std::optional(b_.scalar(weights::kLayerScalar))
                                                   : std::nullopt);
   }
 
@@ -120,14 +130,14 @@ class Decoder {
               add_mixer(b_, *layer.parallel_mixer, normed_, update_);
             }
             b_.sum_over_devices(update_);
-            end_block(kMixerResultNorm);
+            end_block(weights::kMixerResultNorm);
           }
         },
         layer.mixer);
     // As in llama.cpp: after the last attention, only the rows that give logits matter.
     if (&layer == &config_.layers.back() && drops_rows_early()) keep_last_tokens();
     if (layer.ffn > 0 || layer.experts) {
-      const Weight& own_norm = config_.style.output_norms ? kFfnInputNorm : kFfnNorm;
+      const Weight& own_norm = config_.style.output_norms ? weights::kFfnInputNorm : kFfnNorm;
       if (config_.style.input_norms) {
         norm(has_mixer || b_.table.has(own_norm, b_.layer, false) ? own_norm : weights::kInputNorm,
              residual_, normed_);
@@ -135,7 +145,7 @@ class Decoder {
       add_feed_forward(b_, layer, residual_, normed_, update_);
       // The all-to-all that returns the experts' results sums them too.
       if (!layer.experts || !b_.dispatches_tokens()) b_.sum_over_devices(update_);
-      end_block(kFfnResultNorm, config_.layer_input == 0);
+      end_block(weights::kFfnResultNorm, config_.layer_input == 0);
     }
     if (config_.layer_input > 0) add_layer_input();
     add_side_weights(b_, layer.side_weights);
@@ -232,6 +242,10 @@ DecoderStep build_step(const Model& model, const StepShape& shape) {
     if (!model.config.unknown_quantization.empty() && !model.weights && model.quant.empty())
       reject("{}. Give --weights to count it as a type that you name",
              model.config.unknown_quantization);
+    if (model.config.drafting)
+      reject(
+          "is a DFlash or DSpark drafter, which needs its target's hidden states. Give the target, "
+          "with this as --draft");
     return Decoder(model, shape).build();
   });
 }

@@ -18,6 +18,9 @@ struct StepShape {
   std::optional<Count> ring_spare = {};
   ElementType kv = ElementType::kF16;
   bool all_logits = false;  // otherwise the head runs on each sequence's last token
+  // The layers whose inputs are kept for a drafter. The number of layers stands for the last
+  // output.
+  std::vector<Count> captured_layers = {};
   // The rest is for counting only.
   ElementType dtype = ElementType::kF32;  // of activations
   Count devices = 1;  // the workload is that of the busiest one in a tensor-parallel split

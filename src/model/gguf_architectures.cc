@@ -19,6 +19,7 @@ constexpr auto kArchitectures = std::to_array<GgufArchitecture>({
     {"qwen2moe", kExact},
     {"qwen3", kExact},
     {"qwen3moe", kExact},
+    {"dflash", kExact},
     {"qwen3vl", kExact},
     {"qwen3vlmoe", kExact},
     {"qwen3next", kFlexible},

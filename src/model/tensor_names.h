@@ -24,6 +24,11 @@ inline constexpr Weight kPositions{"wpe", "position_embd", false};
 inline constexpr Weight kFinalNorm{"norm", "output_norm|token_embd_norm", false};
 inline constexpr Weight kHead{"lm_head", "output", false};
 inline constexpr Weight kInputNorm{"input_layernorm", "attn_norm"};
+// Of models that norm their blocks' results too. Elsewhere the first name is the FFN's input norm.
+inline constexpr Weight kMixerResultNorm{"post_attention_layernorm", "post_attention_norm"};
+inline constexpr Weight kFfnInputNorm{"pre_feedforward_layernorm", "ffn_norm"};
+inline constexpr Weight kFfnResultNorm{"post_feedforward_layernorm", "post_ffw_norm"};
+inline constexpr Weight kLayerScalar{"layer_scalar", "layer_output_scale"};
 
 }  // namespace weights
 

@@ -9,6 +9,7 @@
 #include "base/format.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "model/drafter_config.h"
 
 namespace rooftree {
 namespace {
@@ -244,7 +245,7 @@ WeightTensor WeightTable::vector(const Weight& weight, Count layer, Count size, 
 bool WeightTable::is_known(const std::string& name) const {
   // Old checkpoints keep rotary tables, and some keep a copy of a tied head.
   if (used_.contains(name) || name == "lm_head.weight" || name == kGgufRopeDivisors ||
-      name.ends_with("rotary_emb.inv_freq"))
+      name.ends_with("rotary_emb.inv_freq") || (model_.config.drafting && name == kDraftTokenTable))
     return true;
   for (const char* part : {"vision", "visual", "audio", "multi_modal", "mm_projector"}) {
     if (!model_.config.left_out.empty() && name.find(part) != std::string::npos) return true;

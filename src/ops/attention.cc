@@ -35,14 +35,14 @@ Count Attention::keys_needed() const {
 }
 
 Count Attention::pairs() const {
-  if (!causal) return product(queries, tokens);
+  if (!causal && window == 0) return product(queries, tokens);
   if (is_sparse())
     return sparse_pairs_until(*this, tokens) - sparse_pairs_until(*this, tokens - queries);
   // The queries see first, first + 1, ... keys, until the window caps that.
   const Count first = tokens - queries + 1;
   const Count growing = window > 0 ? std::clamp<Count>(window - first, 0, queries) : queries;
   return sum(product(growing, first), product(growing, growing - 1) / 2,
-             product(queries - growing, window));
+             product(queries - growing, window), causal ? 0 : product(queries, queries - 1) / 2);
 }
 
 Attention Attention::over(std::span<const Sequences> groups, double cost_of_prompt_pair) const {
@@ -101,10 +101,9 @@ void Attention::validate() const {
   if (q_heads % kv_heads != 0) {
     reject("q_heads={} is not a multiple of kv_heads={}", q_heads, kv_heads);
   }
-  if (causal && queries > tokens) {
+  if ((causal || window > 0) && queries > tokens) {
     reject("queries={} exceeds tokens={}, which includes them", queries, tokens);
   }
-  if (!causal && window > 0) reject("window={} needs causal=1", window);
   if (!causal && is_sparse()) reject("chunk=, top_k= and compress= need causal=1");
   if (chunk > 0 && (window > 0 || top_k > 0 || compress > 0))
     reject("chunk={} cannot go with window=, top_k= or compress=", chunk);

@@ -30,7 +30,7 @@ struct Attention {
   Count queries = 1;
   Count batch = 1;
   bool causal = true;  // aligned bottom-right: the last query sees every key
-  Count window = 0;    // positions seen, the query's own included; 0 is no limit
+  Count window = 0;    // positions seen up to the query's own, that included; 0 is no limit
   ElementType kv = ElementType::kF16;
   ElementType dtype = ElementType::kF32;
   double scale = 0;     // 0 is 1 / sqrt(head_dim)
@@ -53,8 +53,8 @@ struct Attention {
   Count keys_seen(Count context) const;
   // The key positions that query 0..queries-1 may see.
   Range visible(Count query) const {
-    const Count end = causal ? tokens - queries + query + 1 : tokens;
-    return {window > 0 ? std::max<Count>(0, end - window) : 0, end};
+    const Count own_end = tokens - queries + query + 1;
+    return {window > 0 ? std::max<Count>(0, own_end - window) : 0, causal ? own_end : tokens};
   }
   // Query-key pairs that the mask allows, per head and sequence.
   Count pairs() const;

@@ -55,6 +55,12 @@ std::vector<Settings> variations_of(const Op& op, const Settings& own) {
     variations.push_back({{"tokens", "1"}, {"queries", "1"}});
     variations.push_back(
         {{"scale", fmt::to_string(300 * attention->effective_scale())}});  // e^score overflows
+    // A window without a causal mask is only for block drafters, and no kernel is held to it
+    // unasked.
+    std::erase_if(variations, [&](const Settings& one) {
+      return attention->causal ? attention->window > 0 && one == Settings{{"causal", "0"}}
+                               : attention->window == 0 && one.contains("window");
+    });
   }
   return variations;
 }

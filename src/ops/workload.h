@@ -29,6 +29,8 @@ struct Buffer {
   // A vector's stored values v become v * factor + addend.
   float factor = 1;
   float addend = 0;
+  // It has no memory of its own, and is this buffer of another workload.
+  std::optional<int> borrows = {};
 };
 
 // Where an operand lies in a buffer, in elements. With a `width`, the operand breaks after every
@@ -74,6 +76,11 @@ inline constexpr Count kRingMultiple = 64;
 // The buffers of a decoder's step that its caller writes and reads.
 inline constexpr std::string_view kTokensBuffer = "tokens";
 inline constexpr std::string_view kLogitsBuffer = "logits";
+inline constexpr std::string_view kFeaturesBuffer = "features";  // hidden states, side by side
+// And those of a block drafter, with a row for each draft.
+inline constexpr std::string_view kPreviousTokensBuffer = "previous tokens";
+inline constexpr std::string_view kDraftLogitsBuffer = "draft logits";
+inline constexpr std::string_view kConfidencesBuffer = "confidences";  // before the sigmoid
 
 // One call, with a buffer of its own for each operand.
 Workload workload_of(const Op& op);

@@ -26,6 +26,7 @@ struct Drafting {
   std::vector<Count> steps_by_drafts = {};  // of the target, with 0, 1, ... drafts
   Count backed_off_steps = 0;
   Count drafter_steps = 0;
+  Count kv_cache_bytes = 0;  // as allocated for the drafter
   // The parts of Generation::decode_seconds.
   double draft_seconds = 0;
   double verify_seconds = 0;

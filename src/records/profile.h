@@ -121,13 +121,20 @@ struct DraftFloors {
   // A step of the drafter; and a round's first, which finds the caches full of the target's data.
   double drafter_seconds = 0;
   double first_drafter_seconds = 0;
+  // In place of those two, for a drafter that makes 0, 1, ... drafts in one pass.
+  std::vector<double> block_seconds = {};
 
   double drafting_seconds(Count rounds, Count steps) const {
+    if (!block_seconds.empty()) return static_cast<double>(steps) * block_seconds.back();
     return static_cast<double>(rounds) * first_drafter_seconds +
            static_cast<double>(steps - rounds) * drafter_seconds;
   }
+  double drafting_seconds(Count drafts) const {
+    return block_seconds.empty() ? drafting_seconds(drafts > 0 ? 1 : 0, drafts)
+                                 : block_seconds[drafts];
+  }
   double round_seconds(Count drafts) const {
-    return verify_seconds[drafts] + drafting_seconds(drafts > 0 ? 1 : 0, drafts);
+    return verify_seconds[drafts] + drafting_seconds(drafts);
   }
 };
 

@@ -64,7 +64,8 @@ JsonOutput to_json(const Speculation& speculation) {
           {"verify_floors_seconds", speculation.floors.verify_seconds},
           {"experts_read", speculation.floors.experts_read},
           {"drafter_step_floor_seconds", speculation.floors.drafter_seconds},
-          {"first_drafter_step_floor_seconds", speculation.floors.first_drafter_seconds}};
+          {"first_drafter_step_floor_seconds", speculation.floors.first_drafter_seconds},
+          {"block_floors_seconds", speculation.floors.block_seconds}};
 }
 
 JsonOutput to_json(const OwnKernel& own) {
@@ -181,6 +182,13 @@ Speculation read_speculation(const JsonValue& json) {
     floors.experts_read.push_back(item.positive());
   floors.drafter_seconds = json.at("drafter_step_floor_seconds").non_negative();
   floors.first_drafter_seconds = json.at("first_drafter_step_floor_seconds").non_negative();
+  if (const auto blocks = json.find("block_floors_seconds")) {
+    for (const JsonValue& item : blocks->items())
+      floors.block_seconds.push_back(item.non_negative());
+    if (!floors.block_seconds.empty() &&
+        floors.block_seconds.size() != floors.verify_seconds.size())
+      blocks->refuse("expected one for each of verify_floors_seconds, or none");
+  }
   if (speculation.acceptance > 1) json.at("acceptance").refuse("expected at most 1");
   if (speculation.drafts >= std::ssize(floors.verify_seconds))
     json.at("draft_tokens").refuse("verify_floors_seconds has no entry for it");

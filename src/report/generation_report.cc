@@ -35,6 +35,7 @@ JsonOutput drafting_to_json(const Generation& generation) {
           {"target_steps_by_drafts", drafting.steps_by_drafts},
           {"backed_off_steps", drafting.backed_off_steps},
           {"drafter_steps", drafting.drafter_steps},
+          {"allocated_kv_bytes", drafting.kv_cache_bytes},
           {"draft_seconds", drafting.draft_seconds},
           {"verify_seconds", drafting.verify_seconds},
           {"undrafted_seconds", drafting.undrafted_seconds}};

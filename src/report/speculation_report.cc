@@ -62,7 +62,7 @@ JsonOutput speculation_to_json(const Assessment& assessment) {
   JsonOutput json = figures_to_json(outlook.by_drafts[speculation.drafts], floors);
   json.update({{"acceptance", speculation.acceptance},
                {"plain_floor_seconds", floors.verify_seconds.front()},
-               {"drafting_floor_seconds", floors.drafting_seconds(1, speculation.drafts)},
+               {"drafting_floor_seconds", floors.drafting_seconds(speculation.drafts)},
                {"best_draft_tokens", outlook.best_drafts},
                {"best_speedup", outlook.by_drafts[outlook.best_drafts].speedup}});
   json["by_draft_tokens"] = list_of(
@@ -79,9 +79,12 @@ Page speculation_page(const Assessment& assessment) {
       speculation.drafter.empty()
           ? "Drafts are assumed to be free, as with n-gram lookup. Give --draft MODEL to count a "
             "draft model."
-          : fmt::format("Drafting takes {} of {}: {}.", counted(speculation.drafts, "step"),
+          : fmt::format("Drafting takes {} of {}: {}.",
+                        speculation.floors.block_seconds.empty()
+                            ? counted(speculation.drafts, "step")
+                            : "one pass",
                         speculation.drafter,
-                        format_seconds(speculation.floors.drafting_seconds(1, speculation.drafts)));
+                        format_seconds(speculation.floors.drafting_seconds(speculation.drafts)));
   const std::string break_even =
       chosen.break_even_acceptance
           ? fmt::format("It breaks even at {} acceptance.", break_even_cell(chosen))

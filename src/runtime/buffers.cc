@@ -10,6 +10,7 @@ Arrangement arrangement_for(const DeviceDescription& device) {
 }
 
 Count laid_out_bytes(const Buffer& buffer, Arrangement arrangement) {
+  if (buffer.borrows) return 0;
   const Count bytes = has_own_layout(buffer.role)
                           ? StoredRows(buffer.role, buffer.spec, buffer.slabs, arrangement).bytes()
                           : buffer.spec.bytes();
@@ -49,9 +50,19 @@ BufferSet::BufferSet(Device& device, std::vector<Buffer> buffers, Count replicas
   Count offset = 0;
   for (const Buffer& buffer : buffers_) {
     const Count bytes = laid_out_bytes(buffer, arrangement_);
+    if (buffer.borrows) {
+      places_.emplace_back();
+      continue;
+    }
     if (is_on_gpu()) allocations_.push_back(device.allocate(product(bytes, replicas_)));
     places_.emplace_back(allocations_.back().get() + offset, bytes);
     if (!is_on_gpu()) offset += bytes;
+  }
+}
+
+void BufferSet::borrow_from(const BufferSet& owner) {
+  for (std::size_t i = 0; i < buffers_.size(); ++i) {
+    if (buffers_[i].borrows) places_[i] = owner.places_.at(*buffers_[i].borrows);
   }
 }
 

@@ -44,6 +44,8 @@ class BufferSet {
     return is_on_gpu() ? std::ssize(places_[buffer]) : replica_bytes_;
   }
 
+  // Gives the buffers that borrow their memory. `owner` outlives this, and neither has replicas.
+  void borrow_from(const BufferSet& owner);
   // Makes the other replicas copies of the first.
   void replicate();
 

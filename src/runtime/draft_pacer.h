@@ -15,48 +15,47 @@ struct Round {
   double catch_up_seconds = 0;
   double draft_seconds = 0;
   double target_seconds = 0;
+  double observe_seconds = 0;  // which a pause does not save
+
+  double drafter_seconds() const { return catch_up_seconds + draft_seconds + observe_seconds; }
 };
 
 // Decides when drafting pays. It keeps a balance, in plain steps, of what drafts have saved less
-// what they have cost. A loss starts a pause, and each further loss one twice as long. Catching up
-// is not charged: a long pause would make its own end look like a loss.
+// what they have cost, and pauses while that is too far in debt. Every step adds a small allowance,
+// which ends a pause, and which bounds the cost of a drafter that never pays.
 class DraftPacer {
  public:
   // The first step is plain, to learn what one costs.
-  bool may_draft() const { return plain_seconds_ > 0 && pause_left_ == 0; }
+  bool may_draft() const { return plain_seconds_ > 0 && balance_ > -kMostDebt; }
+  // What the drafter may spend on the tokens that it has missed.
+  double catch_up_seconds() const {
+    return kCatchUpShare * plain_seconds_ * static_cast<double>(steps_missed_);
+  }
 
   void record(const Round& round) {
     const double seconds = std::max(round.target_seconds, 1e-9);
     if (plain_seconds_ == 0) plain_seconds_ = seconds;
     plain_seconds_ = round.drafts > 0 ? std::min(plain_seconds_, seconds)
                                       : std::lerp(plain_seconds_, seconds, 0.25);
-    if (!round.asked) {
-      pause_left_ = std::max<Count>(0, pause_left_ - 1);
-      return;
-    }
-    const double extra_seconds =
-        round.draft_seconds + (round.drafts > 0 ? seconds - plain_seconds_ : 0);
-    balance_ += static_cast<double>(round.accepted) - extra_seconds / plain_seconds_;
-    if (balance_ >= kMostCredit) {
-      balance_ = kMostCredit;
-      next_pause_ = kShortestPause;
-    } else if (balance_ <= -kMostDebt) {
-      balance_ = 0;
-      pause_left_ = next_pause_;
-      next_pause_ = std::min(2 * next_pause_, kLongestPause);
-    }
+    steps_missed_ = round.asked ? 0 : steps_missed_ + 1;
+    const double extra_seconds = round.catch_up_seconds + round.draft_seconds +
+                                 (round.drafts > 0 ? seconds - plain_seconds_ : 0);
+    // One step that the system interrupts must not end drafting for good.
+    const double cost = std::min(kMostCharged, extra_seconds / plain_seconds_);
+    balance_ =
+        std::min(kMostCredit, balance_ + kAllowance + static_cast<double>(round.accepted) - cost);
   }
 
  private:
+  static constexpr double kAllowance = 1.0 / 128;
+  static constexpr double kCatchUpShare = kAllowance / 2;
   static constexpr double kMostCredit = 8;
   static constexpr double kMostDebt = 2;
-  static constexpr Count kShortestPause = 16;  // steps
-  static constexpr Count kLongestPause = 256;
+  static constexpr double kMostCharged = 16;
 
   double plain_seconds_ = 0;
   double balance_ = 0;
-  Count pause_left_ = 0;
-  Count next_pause_ = kShortestPause;
+  Count steps_missed_ = 0;
 };
 
 }  // namespace rooftree

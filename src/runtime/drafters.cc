@@ -36,6 +36,15 @@ SequenceSetup for_drafting(SequenceSetup setup) {
 
 }  // namespace
 
+std::optional<std::int32_t> confident_token(std::span<const float> logits, double confidence,
+                                            const SimdKernels& simd) {
+  const std::optional<std::int32_t> token = best_token(logits);
+  if (!token || confidence == 0) return token;
+  const float total = simd.logsumexp(
+      {.type = ElementType::kF32, .count = std::ssize(logits), .a = std::as_bytes(logits).data()});
+  return std::exp(logits[*token] - total) < confidence ? std::nullopt : token;
+}
+
 void LookupDrafter::start(Tokens prompt, const Progress& /*progress*/) {
   scored_ = std::ssize(prompt);
 }
@@ -45,7 +54,7 @@ double& LookupDrafter::hit_rate(Count match_length) {
   return hit_rates_[length < 4 ? length - 1 : std::min<unsigned>(std::bit_width(length), 5)];
 }
 
-void LookupDrafter::catch_up(Tokens history) {
+void LookupDrafter::catch_up(Tokens history, double /*seconds*/) {
   for (; scored_ < std::ssize(history); ++scored_) {
     const Match match = longest_match(history.first(scored_));
     if (match.length == 0) continue;
@@ -80,34 +89,35 @@ void ModelDrafter::start(Tokens prompt, const Progress& progress) {
 }
 
 void ModelDrafter::append(Tokens tokens) {
+  const Stopwatch time;
   std::array<std::int32_t, kMostRows> own{};
   for (std::size_t i = 0; i < tokens.size(); ++i) own[i] = known(tokens[i]);
   sequence_.write(std::span(own).first(tokens.size()));
   sequence_.merge(std::ssize(tokens));
   ++steps_;
+  append_seconds_ = time.seconds();
 }
 
-// It leaves propose() between 1 and 8 tokens to run, the last of which gives the first draft.
-void ModelDrafter::catch_up(Tokens history) {
-  const Tokens unseen = history.subspan(sequence_.length());
+// It leaves propose() between 1 and 8 tokens to run, the last of which gives the first draft. If
+// time is short, it goes on from what it has with only the latest tokens.
+void ModelDrafter::catch_up(Tokens history, double seconds) {
+  const Tokens unseen = history.subspan(seen());
   const auto pending_end = pending_.begin() + std::exchange(pending_count_, 0);
   sequence_.merge(
       std::mismatch(pending_.begin(), pending_end, unseen.begin(), unseen.end() - 1).first -
       pending_.begin());
-  while (std::ssize(history) - sequence_.length() > kMostRows)
-    append(history.subspan(sequence_.length(), kMostRows));
+  const double steps = 1 + std::floor(seconds / std::max(append_seconds_, 1e-9));
+  const auto missed = static_cast<double>(std::ssize(history) - seen());
+  skipped_ += std::llround(std::max(0.0, missed - steps * kMostRows));
+  while (std::ssize(history) - seen() > kMostRows) append(history.subspan(seen(), kMostRows));
 }
 
 Count ModelDrafter::propose(Tokens history, std::span<std::int32_t> drafts) {
-  append(history.subspan(sequence_.length()));
+  append(history.subspan(seen()));
   for (Count count = 0;; ++count) {
     const std::span<const float> logits = sequence_.last_logits().first(shared_vocabulary_);
-    const std::optional<std::int32_t> token = best_token(logits);
+    const std::optional<std::int32_t> token = confident_token(logits, confidence_, simd_);
     if (!token) return count;
-    const float total = simd_.logsumexp({.type = ElementType::kF32,
-                                         .count = std::ssize(logits),
-                                         .a = std::as_bytes(logits).data()});
-    if (std::exp(logits[*token] - total) < confidence_) return count;
     drafts[count] = *token;
     if (count + 1 == std::ssize(drafts)) return count + 1;
     pending_[pending_count_++] = *token;

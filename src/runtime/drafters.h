@@ -17,12 +17,17 @@ class Drafter {
 
   virtual ~Drafter() = default;
   virtual void start(Tokens prompt, const Progress& progress) = 0;
-  // Takes in what was decoded without it. It comes before each propose(), and is timed apart.
-  virtual void catch_up(Tokens history) = 0;
+  // The target's last rows began with `positions`, and those are verified. This follows each chunk
+  // of the prompt and each step, also while drafting pauses.
+  virtual void observe(const Sequence& /*target*/, Range /*positions*/) {}
+  // Takes in what was decoded without it, or as much as it can in about `seconds`. It comes before
+  // each propose().
+  virtual void catch_up(Tokens history, double seconds) = 0;
   // Fills `drafts` for as long as it is confident, and returns how many.
   virtual Count propose(Tokens history, std::span<std::int32_t> drafts) = 0;
   // That its own model has run since the prompt.
   virtual Count steps() const { return 0; }
+  virtual Count cache_bytes() const { return 0; }
 };
 
 // Continues the longest earlier match of the sequence's end. Its confidence is how often a match of
@@ -32,7 +37,7 @@ class LookupDrafter final : public Drafter {
   explicit LookupDrafter(double confidence) : confidence_(confidence) {}
 
   void start(Tokens prompt, const Progress& progress) override;
-  void catch_up(Tokens history) override;
+  void catch_up(Tokens history, double seconds) override;
   Count propose(Tokens history, std::span<std::int32_t> drafts) override;
 
  private:
@@ -53,9 +58,10 @@ class ModelDrafter final : public Drafter {
                const SimdKernels& simd, const Progress& progress);
 
   void start(Tokens prompt, const Progress& progress) override;
-  void catch_up(Tokens history) override;
+  void catch_up(Tokens history, double seconds) override;
   Count propose(Tokens history, std::span<std::int32_t> drafts) override;
   Count steps() const override { return steps_; }
+  Count cache_bytes() const override { return sequence_.cache_bytes(); }
 
   static constexpr Count kMostRows = kMostDrafts + 1;
 
@@ -63,6 +69,7 @@ class ModelDrafter final : public Drafter {
   std::int32_t known(std::int32_t token) const {
     return token < sequence_.vocabulary() ? token : 0;
   }
+  Count seen() const { return sequence_.length() + skipped_; }
   void append(Tokens tokens);
 
   Sequence sequence_;
@@ -72,6 +79,12 @@ class ModelDrafter final : public Drafter {
   std::array<std::int32_t, kMostDrafts> pending_{};  // the drafts that it has run
   Count pending_count_ = 0;
   Count steps_ = 0;
+  Count skipped_ = 0;          // tokens of the history that it had no time for
+  double append_seconds_ = 0;  // of the latest
 };
+
+// The likeliest token, unless its probability is below `confidence` or the logits are not finite.
+std::optional<std::int32_t> confident_token(std::span<const float> logits, double confidence,
+                                            const SimdKernels& simd);
 
 }  // namespace rooftree

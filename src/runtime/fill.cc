@@ -194,7 +194,7 @@ void fill_buffers(BufferSet& buffers, const FillOptions& options, const Progress
   for (int index = 0; index < std::ssize(buffers.buffers()); ++index) {
     progress(options.source != nullptr ? "loading weights" : "making seeded data",
              done / static_cast<double>(buffers.replica_bytes()));
-    if (options.only.value_or(index) != index) continue;
+    if (options.only.value_or(index) != index || buffers.buffers()[index].borrows) continue;
     const std::span<std::byte> memory = buffers.memory_of(index);
     std::vector<std::byte> staged(buffers.is_on_gpu() ? memory.size() : 0);
     Filler(buffers, index, buffers.is_on_gpu() ? staged.data() : memory.data(), pool, options)

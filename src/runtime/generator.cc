@@ -24,7 +24,9 @@ Generator::Generator(Sequence& target, std::span<const std::int32_t> prompt, Cou
 }
 
 void Generator::prefill(const Progress& progress) {
-  target_.prefill(history_, progress);
+  target_.prefill(history_, progress, [&](Range positions) {
+    if (drafting_.drafter != nullptr) drafting_.drafter->observe(target_, positions);
+  });
   if (drafting_.drafter != nullptr) drafting_.drafter->start(history_, progress);
   const std::int32_t first = token_at(prompt_size_, target_.last_logits());
   if (tokens_left() > 0) history_.push_back(first);
@@ -35,7 +37,7 @@ void Generator::draft(std::span<std::int32_t> drafts, Round& round) {
                 (!drafting_.backs_off || pacer_.may_draft());
   if (!round.asked) return;
   const Stopwatch catching_up;
-  drafting_.drafter->catch_up(history_);
+  drafting_.drafter->catch_up(history_, drafting_.backs_off ? pacer_.catch_up_seconds() : INFINITY);
   round.catch_up_seconds = catching_up.seconds();
   const Stopwatch proposing;
   round.drafts = drafting_.drafter->propose(history_, drafts);
@@ -56,6 +58,11 @@ Round Generator::step() {
     if (round.accepted == round.drafts || history_.back() != rows[round.accepted + 1]) break;
   }
   round.target_seconds = verifying.seconds();
+  if (drafting_.drafter != nullptr) {
+    const Stopwatch observing;
+    drafting_.drafter->observe(target_, {target_.length(), target_.length() + 1 + round.accepted});
+    round.observe_seconds = observing.seconds();
+  }
   pacer_.record(round);
   return round;
 }

@@ -40,6 +40,8 @@ Sequence::Sequence(SequenceSetup setup, Device& device, const SimdKernels& simd,
   logits_ = buffers_->is_on_gpu() ? fetched_logits_.data()
                                   : reinterpret_cast<const float*>(device_logits_);
   tokens_ = buffers_->view({largest.workload.find(kTokensBuffer)}).data;
+  if (std::ranges::count(buffers, kFeaturesBuffer, &Buffer::name) > 0)
+    features_ = buffers_->view({largest.workload.find(kFeaturesBuffer)}).data;
   steps_.reserve(planned.size());
   for (PlannedStep& step : planned) steps_.emplace_back(std::move(step), *buffers_, simd);
 }
@@ -57,7 +59,8 @@ void Sequence::find_rings(const Workload& workload) {
   }
 }
 
-void Sequence::prefill(std::span<const std::int32_t> prompt, const Progress& progress) {
+void Sequence::prefill(std::span<const std::int32_t> prompt, const Progress& progress,
+                       const std::function<void(Range)>& after_chunk) {
   const Count size = std::ssize(prompt);
   if (setup_.prompt_logits) {
     const Count bytes = product(size, vocabulary_, sizeof(float));
@@ -75,6 +78,7 @@ void Sequence::prefill(std::span<const std::int32_t> prompt, const Progress& pro
       step.emplace(setup_.builder({tokens, setup_.prompt_logits, true}), *buffers_, simd_);
     run(*step, prompt.subspan(at, tokens), setup_.prompt_logits);
     merge(tokens);
+    if (after_chunk) after_chunk({at, at + tokens});
     if (setup_.prompt_logits)
       prompt_logits_.insert(prompt_logits_.end(), logits_, logits_ + tokens * vocabulary_);
   }

@@ -43,8 +43,14 @@ class Sequence {
     return buffer_bytes(buffers_->buffers(), device_.description()).kv_cache;
   }
 
-  // Runs and merges `prompt`.
-  void prefill(std::span<const std::int32_t> prompt, const Progress& progress);
+  const BufferSet& buffers() const { return *buffers_; }
+  // The device's memory with the hidden states of the last rows that ran; null if none are
+  // captured.
+  const std::byte* features() const { return features_; }
+
+  // Runs and merges `prompt`. `after_chunk` gets the positions that have just run.
+  void prefill(std::span<const std::int32_t> prompt, const Progress& progress,
+               const std::function<void(Range)>& after_chunk = {});
   // [prompt tokens, vocabulary], if the setup asked for them.
   std::span<const float> prompt_logits() const { return prompt_logits_; }
 
@@ -75,6 +81,7 @@ class Sequence {
   std::vector<Step> steps_;  // for 1, 2, ... rows
   std::vector<Ring> rings_;
   std::byte* tokens_ = nullptr;
+  const std::byte* features_ = nullptr;
   const std::byte* device_logits_ = nullptr;
   std::vector<float> fetched_logits_;  // from a GPU
   const float* logits_ = nullptr;

@@ -3,6 +3,9 @@
 #include "base/convert.h"
 #include "base/text.h"
 #include "hub/hub_model.h"
+#include "model/block_drafter.h"
+#include "model/gguf.h"
+#include "model/prediction_layer.h"
 #include "model/quant_mix.h"
 #include "model/vocabulary.h"
 
@@ -41,7 +44,9 @@ Model ModelChoice::open(Purpose purpose, const Progress& progress) const {
     reject("--weights: no kernel runs {}; they run {}", name_of(*weights), kernel_weight_names());
   Model model = open_any_model(source, purpose, progress);
   model.weights = weights;
-  if (!quant.empty()) apply_quant(in_context("--quant", [&] { return parse_quant(quant); }), model);
+  // llama-quantize's mixes are those of whole models, so a block drafter keeps its own types.
+  if (!quant.empty() && !model.config.drafting)
+    apply_quant(in_context("--quant", [&] { return parse_quant(quant); }), model);
   return model;
 }
 
@@ -49,7 +54,20 @@ std::optional<Model> ModelChoice::open_drafter(const std::string& draft, const M
                                                const Progress& progress) const {
   if (lower_case(draft) == "lookup") return std::nullopt;
   return in_context("--draft", [&] {
+    if (lower_case(draft) == "mtp") {
+      if (target.purpose == Purpose::kRun)
+        reject("multi-token-prediction layers do not run. `rooftree floor` can count them");
+      return prediction_layer_of(target);
+    }
     Model drafter = ModelChoice{draft, weights, kv, quant}.open(target.purpose, progress);
+    if (drafter.config.drafting) {
+      // A drafter that shares its target's embedding and head may state no vocabulary but its
+      // tokens.
+      Count& vocabulary = drafter.config.vocabulary;
+      if (vocabulary == 0) vocabulary = std::ssize(read_gguf_tokens(*drafter.files));
+      if (vocabulary == 0) vocabulary = target.config.vocabulary;
+      require_own_target(drafter, target);
+    }
     require_same_vocabulary(target, drafter);
     return drafter;
   });

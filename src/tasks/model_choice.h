@@ -28,7 +28,7 @@ struct ModelChoice {
   // Throws InputError, also if the model is to run and there is no kernel for one of the types.
   Model open(Purpose purpose, const Progress& progress) const;
   // The model that `draft` names, with these weights, after a check that it has the vocabulary of
-  // `target`. Nothing for "lookup", which needs no model.
+  // `target`. "mtp" is that model's own prediction layer, and "lookup" needs no model.
   std::optional<Model> open_drafter(const std::string& draft, const Model& target,
                                     const Progress& progress) const;
 };

@@ -9,6 +9,7 @@
 #include "importers/serving/ranks.h"
 #include "importers/token_ids.h"
 #include "io/encoding.h"
+#include "model/block_drafter.h"
 #include "model/quant_mix.h"
 #include "model/safetensors.h"
 #include "ops/spec.h"
@@ -20,6 +21,7 @@
 #include "support/temporary_folder.h"
 #include "tasks/analyze/serving_steps.h"
 #include "tasks/counting.h"
+#include "tasks/floor/drafts.h"
 #include "tasks/gate/kernel_resources.h"
 
 namespace rooftree {
@@ -46,6 +48,16 @@ void report_on_all(const std::vector<Imported>& imports) {
 
 void count_model(const std::filesystem::path& path) {
   Model model = open_model(path, Purpose::kCount);
+  if (model.config.drafting) {
+    static const std::filesystem::path kTarget = as_file(
+        R"({"model_type": "llama", "vocab_size": 259, "hidden_size": 96, "num_hidden_layers": 4,
+            "intermediate_size": 160, "num_attention_heads": 6})",
+        "target.json");
+    const Model target = open_model(kTarget, Purpose::kCount);
+    require_own_target(model, target);
+    count_round(target, &model, {.position = 9, .capacity = 10}, 1);
+    return;
+  }
   count_steps(model, {.position = 9, .capacity = 10});
   apply_quant("Q4_K_M", model);
   count_steps(model, {});

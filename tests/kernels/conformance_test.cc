@@ -166,6 +166,10 @@ TEST_P(Conformance, AttentionAtBlockEdges) {
         "attention tokens=70 q_heads=2 kv_heads=2 head_dim=256 value_dim=200 kv={}", kv));
   }
   check_every_kernel("attention tokens=3 queries=20 q_heads=2 kv_heads=1 head_dim=5 causal=0");
+  for (const int window : {3, 70})
+    check_every_kernel(fmt::format(
+        "attention tokens=130 queries=8 q_heads=4 kv_heads=2 head_dim=32 causal=0 window={}",
+        window));
   check_every_kernel("attention tokens=100 queries=100 q_heads=2 kv_heads=1 head_dim=16 window=1");
   check_every_kernel("attention tokens=1100 queries=11 q_heads=2 kv_heads=1 head_dim=16");
   for (const int partitions : {1, 3, 64}) {

@@ -16,7 +16,7 @@ std::vector<std::int32_t> lookup(const std::vector<std::int32_t>& history, doubl
   LookupDrafter drafter(confidence);
   drafter.start(std::span(history).first(prompt_size > 0 ? prompt_size : history.size()),
                 no_progress);
-  drafter.catch_up(history);
+  drafter.catch_up(history, INFINITY);
   std::vector<std::int32_t> drafts(3);
   drafts.resize(drafter.propose(history, drafts));
   return drafts;
@@ -49,7 +49,7 @@ Count drafting_steps(DraftPacer& pacer, Count steps, Count accepted, double draf
   for (Count step = 0; step < steps; ++step) {
     const bool drafts = pacer.may_draft();
     drafted += drafts ? 1 : 0;
-    pacer.record(drafts ? Round{true, 5, accepted, 100, draft_seconds, 1.25}
+    pacer.record(drafts ? Round{true, 5, accepted, 0, draft_seconds, 1.25}
                         : Round{.target_seconds = 1});
   }
   return drafted;
@@ -60,16 +60,25 @@ TEST(DraftPacer, KeepsDraftingWhileItPays) {
   EXPECT_EQ(drafting_steps(pacer, 1000, 1, 0.5), 999);
 }
 
-// Each try loses 1 s, so two end it. Pauses of 16, 32, 64, 128 and 256 follow.
+// Each try loses 1 s, and each step allows 1/128 s. So three tries pass the debt of 2 s, and then
+// one comes every 128 steps.
 TEST(DraftPacer, BacksOffFromWrongOrSlowDraftsAndComesBack) {
   for (const auto& [accepted, draft_seconds] : {std::pair(0, 0.75), std::pair(5, 5.75)}) {
     DraftPacer pacer;
-    EXPECT_EQ(drafting_steps(pacer, 1 + 5 * 2 + 496, accepted, draft_seconds), 5 * 2);
-    EXPECT_EQ(drafting_steps(pacer, 2 + 256, accepted, draft_seconds), 2);
-    EXPECT_EQ(drafting_steps(pacer, 50, 3, 0.75), 50);
-    // The credit of 8 s runs out, and the pause is short again.
-    EXPECT_EQ(drafting_steps(pacer, 10 + 16 + 1, accepted, draft_seconds), 11);
+    EXPECT_EQ(drafting_steps(pacer, 40, accepted, draft_seconds), 3);
+    EXPECT_EQ(drafting_steps(pacer, 12800, accepted, draft_seconds), 100);
+    EXPECT_NEAR(drafting_steps(pacer, 149, 3, 0.75), 60, 1);
+    // The credit of 8 s and the debt then last for 11 tries.
+    EXPECT_EQ(drafting_steps(pacer, 40, accepted, draft_seconds), 11);
   }
+}
+
+TEST(DraftPacer, ChargesCatchingUpAndAllowsForItAfterAPause) {
+  DraftPacer pacer;
+  pacer.record({.target_seconds = 1});
+  pacer.record({.asked = true, .catch_up_seconds = 4, .target_seconds = 1});
+  EXPECT_EQ(drafting_steps(pacer, 150, 0, 0), 0);
+  EXPECT_DOUBLE_EQ(pacer.catch_up_seconds(), 150.0 / 256);
 }
 
 }  // namespace

@@ -21,7 +21,7 @@ class ScriptedDrafter final : public Drafter {
       : answer_(answer), percent_wrong_(percent_wrong) {}
 
   void start(Tokens /*prompt*/, const Progress& /*progress*/) override {}
-  void catch_up(Tokens /*history*/) override {}
+  void catch_up(Tokens /*history*/, double /*seconds*/) override {}
   Count propose(Tokens history, std::span<std::int32_t> drafts) override {
     const Count count = std::min<Count>(std::ssize(drafts), random_bits(1, draws_++) % 10);
     for (Count i = 0; i < count; ++i) {
@@ -134,13 +134,31 @@ TEST(ModelDrafter, KeepsItsHistoryWholeThroughRejectionsAndPauses) {
     for (int missed = below(4) == 0 ? below(90) : 0; missed >= 0; --missed)
       append(below(kSmallVocabulary));
     std::array<std::int32_t, kMostDrafts> drafts{};
-    drafter.catch_up(history);
+    drafter.catch_up(history, INFINITY);
     ASSERT_EQ(drafter.propose(history, drafts), kMostDrafts);
     for (int i = 0, accepted = below(kMostDrafts + 1); i < accepted; ++i) {
       ASSERT_EQ(drafts[i], best_token(follower.last_logits())) << "at " << history.size();
       append(drafts[i]);
     }
   }
+}
+
+TEST(ModelDrafter, SkipsWhatItHasNoTimeToCatchUpOn) {
+  CpuDevice device(2);
+  const Model model = small_model(kWindowedModel, ElementType::kQ8_0);
+  ModelDrafter drafter(small_setup(model, device), kSmallVocabulary, 0, device, best_kernels(),
+                       no_progress);
+  std::vector history(kPrompt.begin(), kPrompt.end());
+  drafter.start(history, no_progress);
+  for (int i = 0; i < 100; ++i) history.push_back(i % kSmallVocabulary);
+  drafter.catch_up(history, 0);
+  std::array<std::int32_t, 1> draft{};
+  ASSERT_EQ(drafter.propose(history, draft), 1);
+
+  history.erase(history.begin() + kPrompt.size(), history.end() - 8);  // one step's rows
+  Sequence follower(small_setup(model, device, kNoWrap), device, best_kernels(), no_progress);
+  follower.prefill(history, no_progress);
+  EXPECT_EQ(draft[0], best_token(follower.last_logits()));
 }
 
 TEST(Generator, DecodingAllocatesNothing) {

@@ -28,7 +28,9 @@ def attention(q, k, v, window):
     return mixed.transpose(1, 0, 2).reshape(len(q), -1)
 
 
-def logits(config, tensors, tokens):
+def logits(config, tensors, tokens, hidden_states=None):
+    """`hidden_states` receives the input of each layer, and the output of the last."""
+
     def linear(x, name):
         return x @ tensors[name + ".weight"].T + tensors.get(name + ".bias", 0)
 
@@ -36,8 +38,10 @@ def logits(config, tensors, tokens):
         scale = np.sqrt((x**2).mean(axis=-1, keepdims=True) + config["rms_norm_eps"])
         return x / scale * tensors[name + ".weight"]
 
+    states = [] if hidden_states is None else hidden_states
     x = tensors["model.embed_tokens.weight"][tokens].astype(np.float64)
     for layer in (f"model.layers.{i}." for i in range(config["num_hidden_layers"])):
+        states.append(x)
         h = norm(x, layer + "input_layernorm")
         q, k, v = (
             linear(h, f"{layer}self_attn.{part}_proj").reshape(len(x), -1, head_dim(config))
@@ -50,5 +54,6 @@ def logits(config, tensors, tokens):
         h = norm(x, layer + "post_attention_layernorm")
         gate, up = linear(h, layer + "mlp.gate_proj"), linear(h, layer + "mlp.up_proj")
         x = x + linear(gate / (1 + np.exp(-gate)) * up, layer + "mlp.down_proj")
+    states.append(x)
     head = "model.embed_tokens" if config.get("tie_word_embeddings") else "lm_head"
     return linear(norm(x, "model.norm"), head)

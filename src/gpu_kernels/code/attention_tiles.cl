@@ -14,7 +14,7 @@ FUNCTION u32 visible_end(const AttentionArguments* a, u32 slab_row) {
 }
 
 FUNCTION u32 visible_begin(const AttentionArguments* a, u32 slab_row) {
-  const u32 end = visible_end(a, slab_row);
+  const u32 end = a->tokens - a->queries + slab_row / a->group + 1;
   return a->window > 0 && end > a->window ? end - a->window : 0;
 }
 

@@ -3,8 +3,6 @@
 namespace rooftree::blocks {
 namespace {
 
-constexpr Weight kQNorm{"self_attn.q_norm", "attn_q_norm"};
-constexpr Weight kKNorm{"self_attn.k_norm", "attn_k_norm"};
 constexpr Weight kBlockIndexQ{"self_attn.indexer.q_proj", "indexer.q_proj"};
 constexpr Weight kBlockIndexK{"self_attn.indexer.k_proj", "indexer.k_proj"};
 constexpr Weight kBlockIndexQNorm{"self_attn.indexer.q_norm", "indexer.q_norm"};

@@ -9,6 +9,8 @@ inline constexpr Weight kQ{"self_attn.q_proj", "attn_q"};
 inline constexpr Weight kK{"self_attn.k_proj", "attn_k"};
 inline constexpr Weight kV{"self_attn.v_proj", "attn_v"};
 inline constexpr Weight kQkv{"self_attn.qkv_proj", "attn_qkv"};
+inline constexpr Weight kQNorm{"self_attn.q_norm", "attn_q_norm"};
+inline constexpr Weight kKNorm{"self_attn.k_norm", "attn_k_norm"};
 inline constexpr Weight kSinks{"self_attn.sinks", "attn_sinks"};
 inline constexpr Weight kOutput{"self_attn.o_proj", "attn_output"};
 

@@ -1,6 +1,8 @@
 #include "tasks/floor/drafts.h"
 
 #include "analysis/assessment.h"
+#include "model/block_drafter.h"
+#include "model/config_keys.h"
 #include "tasks/counting.h"
 
 namespace rooftree {
@@ -26,6 +28,7 @@ Profile with_weights_evicted_by(const Profile& between, Profile drafting) {
   for (const Row& row : between.rows)
     bytes = std::max(bytes, *std::max_element(row.reuse_bytes.begin(), row.reuse_bytes.end()));
   for (Row& row : drafting.rows) {
+    if (row.name.starts_with("markov")) continue;  // it is read again for each draft
     const std::vector<Operand> operands = operands_of(row.op);
     for (std::size_t i = 0; i < operands.size(); ++i) {
       if (operands[i].role == Role::kMatrix || is_cache(operands[i].role))
@@ -43,6 +46,30 @@ void add_draft_rows(const Profile& drafting, Count steps, Profile& round) {
   }
 }
 
+// Engines project the features of every row that the target verified.
+Profile count_block(const Model& model, const Model& drafter, const StepShape& decode,
+                    Count drafts) {
+  StepShape features = decode;
+  features.tokens = std::min(drafts + 1, std::max<Count>(1, decode.position));
+  features.position = std::max<Count>(0, decode.position - features.tokens);
+  features.capacity += drafts + 1;
+  const DecoderStep target = build_step(model, decode);
+  const DrafterStep round = build_drafter_step(drafter, target.workload, features, drafts);
+  return with_weights_evicted_by(count_steps(model, target, decode, 1),
+                                 count_steps(drafter, round.step, features, 1));
+}
+
+// The embedding and the head are those of the model itself.
+void leave_out_shared_weights(const Model& drafter, const StepShape& decode, Profile& drafting) {
+  const DecoderStep step = build_step(drafter, decode);
+  Count shared = 0;
+  for (const auto& [buffer, tensors] : step.tensors_of_matrix) {
+    if (gguf_layer_of(step.tensors[tensors.front()].name) < 0)
+      shared += step.workload.buffers[buffer].spec.bytes();
+  }
+  for (auto& [name, bytes] : drafting.planned_memory) bytes -= name == "weights" ? shared : 0;
+}
+
 }  // namespace
 
 Profile count_round(const Model& model, const Model* drafter, const StepShape& decode,
@@ -53,9 +80,16 @@ Profile count_round(const Model& model, const Model* drafter, const StepShape& d
   verify.all_logits = true;
   Profile profile = count_steps(model, verify);
   if (drafter == nullptr) return profile;
-  const Profile drafting = count_steps(*drafter, decode);
-  add_draft_rows(with_weights_evicted_by(count_steps(model, decode), drafting), 1, profile);
-  add_draft_rows(drafting, drafts - 1, profile);
+  const std::optional<BlockDrafting>& block = drafter->config.drafting;
+  Profile drafting =
+      block ? count_block(model, *drafter, decode, drafts) : count_steps(*drafter, decode);
+  add_draft_rows(block ? drafting : with_weights_evicted_by(count_steps(model, decode), drafting),
+                 1, profile);
+  if (!block) add_draft_rows(drafting, drafts - 1, profile);
+  if (drafter->config.is_prediction_layer) {
+    leave_out_shared_weights(*drafter, decode, drafting);
+    std::erase(profile.model->left_out, kPredictionLayers);
+  }
   for (std::size_t i = 0; i < profile.planned_memory.size(); ++i) {
     Count& bytes = profile.planned_memory[i].second;
     bytes = sum(bytes, drafting.planned_memory[i].second);
@@ -67,13 +101,18 @@ Profile count_round(const Model& model, const Model* drafter, const StepShape& d
 DraftFloors draft_floors(const Model& model, const Model* drafter, const StepShape& decode,
                          Count most_drafts, const Target& target) {
   DraftFloors floors;
+  const bool drafts_blocks = drafter != nullptr && drafter->config.drafting;
+  if (drafts_blocks) most_drafts = std::min(most_drafts, drafter->config.drafting->most_drafts());
   for (Count drafts = 0; drafts <= most_drafts; ++drafts) {
     Profile verify = count_round(model, nullptr, decode, drafts);
     if (const double experts = experts_read(verify); experts > 0)
       floors.experts_read.push_back(experts);
     floors.verify_seconds.push_back(floor_seconds(std::move(verify), target));
+    if (drafts_blocks)
+      floors.block_seconds.push_back(
+          drafts == 0 ? 0 : floor_seconds(count_block(model, *drafter, decode, drafts), target));
   }
-  if (drafter == nullptr) return floors;
+  if (drafter == nullptr || drafts_blocks) return floors;
   const Profile drafting = count_steps(*drafter, decode);
   floors.drafter_seconds = floor_seconds(drafting, target);
   floors.first_drafter_seconds =

@@ -19,7 +19,9 @@ void validate_offload(const FloorRequest& request) {
   const OffloadRequest& offload = request.offload;
   if (!offload.any()) return;
   if (!offload.places())
-    reject("a host and a link need --gpu-layers, --n-cpu-moe, --override-tensor or --fit");
+    reject(
+        "a host and a link need --gpu-layers, --n-cpu-moe, --override-tensor or --fit, and a link "
+        "between GPUs needs --tp, --dp or --pp");
   if (offload.fit && (offload.flags.gpu_layers || offload.flags.n_cpu_moe > 0))
     reject("--fit chooses --gpu-layers and --n-cpu-moe, so it cannot go with them");
   if (request.devices > 1)
@@ -336,6 +338,9 @@ Series compute_floors(const FloorRequest& request, const Progress& progress) {
     const std::optional<Model> drafter =
         request.drafts ? one.model.open_drafter(request.drafts->drafter, model, progress)
                        : std::nullopt;
+    if (drafter && drafter->config.drafting)
+      one.drafts->tokens =
+          std::min(request.drafts->tokens, drafter->config.drafting->most_drafts());
     for (const std::optional<ElementType> kv : listed_or(kv_types, request.model.kv)) {
       one.model.kv = kv;
       for (const MachineChoice& machine :

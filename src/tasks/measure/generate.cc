@@ -49,7 +49,7 @@ void generate(const Model& model, const Model* draft_model, std::span<const std:
     std::vector<Workload> steps;
     for (const Model* one : {&model, draft_model}) {
       for (const Count tokens : {Count{1}, needs.prompt_tokens}) {
-        if (one != nullptr)
+        if (one != nullptr && !one->config.drafting)
           steps.push_back(
               build_step(*one, {.tokens = tokens, .capacity = tokens, .kv = needs.kv}).workload);
       }
@@ -64,11 +64,17 @@ void generate(const Model& model, const Model* draft_model, std::span<const std:
 
   SequenceSetup setup = setup_for(model, needs, device.description());
   setup.prompt_logits = !request.logits_path.empty();
-  Sequence target(std::move(setup), device, simd, progress);
+  Sequence target(setup, device, simd, progress);
   result.kv_cache_bytes = target.cache_bytes();
 
   std::unique_ptr<Drafter> drafter;
-  if (draft_model != nullptr) {
+  if (draft_model != nullptr && draft_model->config.drafting) {
+    drafter = in_context("--draft", [&] {
+      return std::make_unique<FeatureDrafter>(
+          drafter_setup_for(*draft_model, setup, needs, device.description()), target,
+          result.drafting->confidence, device, simd, progress);
+    });
+  } else if (draft_model != nullptr) {
     const SequenceNeeds own{needs.prompt_tokens, needs.positions, kMostDrafts, needs.kv};
     drafter = in_context("--draft", [&] {
       return std::make_unique<ModelDrafter>(setup_for(*draft_model, own, device.description()),
@@ -103,6 +109,10 @@ Generation generate_tokens(const GenerateRequest& request, const Progress& progr
       request.drafts ? request.model.open_drafter(request.drafts->drafter, model, progress)
                      : std::nullopt;
   const Model* drafter = draft_model ? &*draft_model : nullptr;
+  if (drafter != nullptr && drafter->config.drafting) {
+    needs.captured_layers = drafter->config.drafting->target_layers;
+    needs.drafts = std::min(needs.drafts, drafter->config.drafting->most_drafts());
+  }
   needs.prompt_tokens = std::ssize(prompt);
   // The last token is never fed back, so it needs no place in the cache.
   needs.positions = needs.prompt_tokens + std::max<Count>(0, request.new_tokens - 1);

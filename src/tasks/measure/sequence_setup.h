@@ -1,7 +1,7 @@
 #pragma once
 
 #include "model/decoder.h"
-#include "runtime/sequence.h"
+#include "runtime/feature_drafter.h"
 
 namespace rooftree {
 
@@ -13,10 +13,15 @@ struct SequenceNeeds {
   ElementType kv = ElementType::kF16;
   std::optional<Count> ring = {};  // by default the window, the drafts and a chunk of the prompt
   KernelChoice choice = {};        // for decoding
+  std::vector<Count> captured_layers = {};  // for a block drafter
 };
 
 // `model` and `device` outlive the result. Throws InputError for a ring that is too small.
 SequenceSetup setup_for(const Model& model, const SequenceNeeds& needs,
                         const DeviceDescription& device);
+
+// For a block drafter, beside the target that `target` sets up with `needs`.
+FeatureDrafterSetup drafter_setup_for(const Model& drafter, const SequenceSetup& target,
+                                      const SequenceNeeds& needs, const DeviceDescription& device);
 
 }  // namespace rooftree

@@ -1,0 +1,45 @@
+#include "model/prediction_layer.h"
+
+#include <algorithm>
+
+#include "model/config_keys.h"
+#include "model/decoder.h"
+
+namespace rooftree {
+
+// It norms the last hidden state and the next token's embedding, and projects the two to one. Then
+// come attention and a feed-forward block like the model's last, and the model's own head.
+Model prediction_layer_of(const Model& model) {
+  const DecoderConfig& whole = model.config;
+  if (std::ranges::count(whole.left_out, kPredictionLayers) == 0)
+    reject("{} has no multi-token-prediction layers", model.source);
+  Layer own;
+  for (const Layer& layer : whole.layers) {
+    if (std::holds_alternative<SelfAttention>(layer.mixer) ||
+        std::holds_alternative<LatentAttention>(layer.mixer) ||
+        std::holds_alternative<CompressedAttention>(layer.mixer))
+      own.mixer = layer.mixer;
+    if (layer.ffn == 0 && !layer.experts) continue;
+    own.ffn = layer.ffn;
+    own.experts = layer.experts;
+  }
+  if (auto* attention = std::get_if<SelfAttention>(&own.mixer)) attention->cache_of.reset();
+
+  Model drafter;
+  drafter.name = "the multi-token-prediction layer";
+  drafter.source = model.source;
+  drafter.purpose = Purpose::kCount;
+  const bool has_own_types = model.files || !model.quant.empty();
+  drafter.weights = has_own_types ? build_step(model, {}).main_weight_type : model.weights;
+  DecoderConfig& config = drafter.config = whole;
+  config.is_prediction_layer = true;
+  config.layers = {own};
+  config.after_layers.clear();
+  config.before_layers = {
+      {{"enorm", "nextn.enorm"}, SideWeight::kNorm, whole.hidden},
+      {{"hnorm", "nextn.hnorm"}, SideWeight::kNorm, whole.hidden},
+      {{"eh_proj", "nextn.eh_proj"}, SideWeight::kMatrix, 2 * whole.hidden, whole.hidden}};
+  return drafter;
+}
+
+}  // namespace rooftree
