@@ -162,9 +162,12 @@ std::vector<Advice> advice_on_counts(const Assessment& assessment) {
   if (assessment.limits->longest_context == 0) {
     advice.push_back(
         {"does_not_fit",
-         "The model does not fit at any context length. Try smaller weights "
-         "(--quant or --weights), more devices (--tp or --layouts), or part of the model on "
-         "the host (--fit)."});
+         fmt::format("The model does not fit at any context length. Try smaller weights "
+                     "(--quant or --weights), {}.",
+                     assessment.profile.speculation
+                         ? "or more devices (--devices)"
+                         : "more devices (--tp or --layouts), or part of the model on "
+                           "the host (--fit)")});
   }
   if (auto copies = data_parallel_attention(assessment.profile))
     advice.push_back(*std::move(copies));

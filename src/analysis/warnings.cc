@@ -190,7 +190,7 @@ void warn_about_step(const Assessment& assessment, std::vector<Warning>& warning
          "The step does not fit in memory; its floor is what it would be if it did."});
   }
   bool expected_routes = false;
-  bool weights_in_cache = false;
+  double cached_bytes = 0;  // of the matmuls whose weights stay in a cache
   for (std::size_t index = 0; index < profile.rows.size(); ++index) {
     const Op& op = profile.rows[index].op;
     const auto* gather = std::get_if<GatherMatmul>(&op);
@@ -198,9 +198,10 @@ void warn_about_step(const Assessment& assessment, std::vector<Warning>& warning
                       (gather != nullptr && gather->m > 1 &&
                        (profile.layout ? profile.layout->routing_skew == 0 : gather->routed == 0));
     const std::optional<Floor>& floor = assessment.rows[index].floor;
-    weights_in_cache =
-        weights_in_cache || (profile.model && floor && std::holds_alternative<Matmul>(op) &&
-                             floor->operand_levels[Matmul::kWeights] != kMainMemory);
+    if (profile.model && floor && std::holds_alternative<Matmul>(op) &&
+        floor->operand_levels[Matmul::kWeights] != kMainMemory)
+      cached_bytes +=
+          static_cast<double>(cost_of(op).bytes) * static_cast<double>(profile.rows[index].calls);
   }
   if (expected_routes) {
     warnings.push_back(
@@ -211,7 +212,8 @@ void warn_about_step(const Assessment& assessment, std::vector<Warning>& warning
                          ? ", and loads some devices more than others; see --routing-skew"
                          : "")});
   }
-  if (weights_in_cache) {
+  constexpr double kNotableShare = 0.02;
+  if (cached_bytes > kNotableShare * static_cast<double>(assessment.total.bytes)) {
     const double from_dram = static_cast<double>(assessment.total.bytes) /
                              assessment.roofline->memory.back().rate_of_reads();
     warnings.push_back(

@@ -132,6 +132,7 @@ struct SideWeight {
   Count cols = 0;
   Count rows = 1;    // of a matrix
   Count copies = 1;  // of a matrix
+  const char* label = "residual mix";
 };
 
 // A mixer, then a feed-forward block. Either may be absent. With both `ffn` and `experts`, their

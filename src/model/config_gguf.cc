@@ -127,8 +127,9 @@ class Reader {
           (layer.experts->shared_width > 0 || layer.experts->score_bias || layer.experts->bias))
         reject("experts that are shared or have biases do not run");
       if (heads->rotary_dim != heads->head_dim)
-        reject("'{}' is {}; only whole heads are turned", in_.key("rope.dimension_count"),
-               heads->rotary_dim);
+        reject("'{}' or '{}' turns {} of a head's {} values; only RoPE on whole heads runs",
+               in_.key("rope.dimension_count"), in_.key("attention.rope_pattern"),
+               heads->rotary_dim, heads->head_dim);
       if (head_dim == 0 || heads->window == 0) head_dim = heads->head_dim;
     }
     if (in_.files.has_data())

@@ -170,7 +170,7 @@ DecoderConfig config_from_hugging_face(const JsonValue& json) {
   }
   family.read(text, config);
   read_left_out(json, text, config);
-  config.drafting = read_hugging_face_drafter(json);
+  read_hugging_face_drafter(json, config);
   if (config.drafting) {
     config.files = DecoderConfig::kNotRead;
     config.cannot_run = "a DFlash or DSpark drafter runs only from its GGUF file";

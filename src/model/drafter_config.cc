@@ -2,11 +2,16 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+
 namespace rooftree {
 namespace {
 
 constexpr Count kUsualBlock = 16;
 constexpr Count kLongestBlock = 256;
+constexpr const char* kOtherDrafter =
+    "that is another kind of drafter; only DFlash, and DSpark with its plain Markov head, are "
+    "supported";
 
 std::vector<Count> layers_in(const JsonValue& list, Count offset) {
   std::vector<Count> layers;
@@ -29,11 +34,7 @@ void read_gguf_drafter(const GgufFile& in, DecoderConfig& config) {
     return in.files.find(tensor) != nullptr ? in.rows_of(tensor) : 0;
   };
   for (const char* tensor : {"selector_hidden.weight", "joint_proj.weight"}) {
-    if (in.files.find(tensor) != nullptr)
-      reject(
-          "tensor '{}' is part of a head that is not supported; DFlash's and DSpark's Markov head "
-          "are",
-          tensor);
+    if (in.files.find(tensor) != nullptr) reject("tensor '{}': {}", tensor, kOtherDrafter);
   }
   BlockDrafting& drafting = config.drafting.emplace();
   drafting.target_layers = layers_in(metadata.at(in.key("target_layers")), 0);
@@ -69,7 +70,7 @@ void read_gguf_drafter(const GgufFile& in, DecoderConfig& config) {
   });
 }
 
-std::optional<BlockDrafting> read_hugging_face_drafter(const JsonValue& json) {
+void read_hugging_face_drafter(const JsonValue& json, DecoderConfig& config) {
   const auto find = [&](const std::string& key) {
     for (const char* section : {"dspark_config", "dflash_config"}) {
       if (const auto own = json.find(section); own && own->find(key)) return own->find(key);
@@ -82,8 +83,19 @@ std::optional<BlockDrafting> read_hugging_face_drafter(const JsonValue& json) {
   // The first key counts a layer by its output, and the second by its input.
   const auto outputs = find("target_layer_ids");
   const auto inputs = find("aux_hidden_state_layer_ids");
-  if (!outputs && !(inputs && find("block_size"))) return std::nullopt;
-  BlockDrafting drafting{.target_layers = outputs ? layers_in(*outputs, 1) : layers_in(*inputs, 0)};
+  if (const auto names = json.find("architectures")) {
+    for (const JsonValue& name : names->items()) {
+      if (lower_case(name.string()).find("eagle") != std::string::npos) name.refuse(kOtherDrafter);
+    }
+  }
+  if (!outputs && !(inputs && find("block_size"))) return;
+  for (const char* key : {"selector_rank", "conv_kernel_size", "lilicorr_hidden_size"}) {
+    if (find(key) && find(key)->count() > 0) find(key)->refuse(kOtherDrafter);
+  }
+  if (const auto head = find("markov_head_type"); head && lower_case(head->string()) != "vanilla")
+    head->refuse(kOtherDrafter);
+  BlockDrafting& drafting = config.drafting.emplace();
+  drafting.target_layers = outputs ? layers_in(*outputs, 1) : layers_in(*inputs, 0);
   drafting.target_depth = size_or(json, "target_num_hidden_layers",
                                   size_or(json, "num_target_layers", 0, kMostLayers), kMostLayers);
   // Some configs give the number of layers that are read under that key.
@@ -94,7 +106,21 @@ std::optional<BlockDrafting> read_hugging_face_drafter(const JsonValue& json) {
   drafting.block = block_of(find("block_size"), drafting.drafts_from_seed);
   drafting.is_causal = is_on("is_causal", is_on("causal", false));
   drafting.draft_vocabulary = size_or(json, "draft_vocab_size", 0);
-  return drafting;
+
+  // Unlike a model's, these windows hold without use_sliding_window.
+  std::vector<bool> sliding(config.layers.size());
+  if (const auto types = json.find("layer_types")) {
+    std::size_t layer = 0;
+    for (const JsonValue& type : per_layer(*types, std::ssize(sliding)))
+      sliding[layer++] = type.string() == "sliding_attention";
+  }
+  if (std::ranges::count(sliding, true) == 0)
+    sliding.assign(sliding.size(), is_on("use_swa", false));
+  const auto window = find("swa_window_size") ? find("swa_window_size") : find("sliding_window");
+  for (std::size_t layer = 0; layer < sliding.size(); ++layer) {
+    auto* heads = std::get_if<SelfAttention>(&config.layers[layer].mixer);
+    if (heads != nullptr && window && sliding[layer]) heads->window = window->count(1);
+  }
 }
 
 }  // namespace rooftree

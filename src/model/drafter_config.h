@@ -12,7 +12,7 @@ inline constexpr const char* kDraftTokenTable = "d2t";
 // Completes a config whose layers are read. The vocabulary stays 0 if the file does not show it.
 void read_gguf_drafter(const GgufFile& in, DecoderConfig& config);
 
-// Nothing for the config.json of any other model.
-std::optional<BlockDrafting> read_hugging_face_drafter(const JsonValue& json);
+// The same. It leaves the config of any other model as it is.
+void read_hugging_face_drafter(const JsonValue& json, DecoderConfig& config);
 
 }  // namespace rooftree

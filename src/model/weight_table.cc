@@ -161,7 +161,9 @@ WeightTable::Stored WeightTable::take(const Weight& weight, Count layer,
 void WeightTable::check(const Stored& stored, const std::vector<Count>& shape) const {
   const TensorEntry& entry = *stored.entry;
   const bool run = model_.purpose == Purpose::kRun;
-  if (run ? entry.shape != shape : elements_of(entry.shape) != elements_of(shape)) {
+  // llama-quantize writes a matrix of one row as a vector.
+  const bool is_one_row = entry.shape.size() == 1 && shape == std::vector{Count{1}, entry.shape[0]};
+  if (run ? entry.shape != shape && !is_one_row : elements_of(entry.shape) != elements_of(shape)) {
     reject("tensor '{}' is [{}], but the model's configuration makes it [{}]", stored.name,
            fmt::join(entry.shape, ", "), fmt::join(shape, ", "));
   }

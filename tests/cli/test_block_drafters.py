@@ -8,7 +8,7 @@ import pytest
 from block_drafters import KINDS, SCRIPT, BlockDrafter, Reference, probed_rounds, tiny_target
 from devices import needs_opencl
 from gguf_export import write_gguf
-from program import DATA, document, generate, refusal, worst_relative_error
+from program import DATA, document, generate, refusal, warning_codes, worst_relative_error
 from tiny_models import seeded_prompt
 
 PROMPT = seeded_prompt(75)
@@ -155,3 +155,56 @@ def test_the_floor_of_a_models_own_prediction_layer():
     weights = 2 * 7168 * 7168 + latent + experts + 129280 * 7168
     assert sum(row["flops"] for row in rows) == 2 * 2 * weights
     assert "prediction" in refusal("floor", "llama-3.1-8b", "--draft=mtp", *H100)
+
+
+def test_a_prediction_layer_has_the_types_of_the_quant():
+    report = document("floor", "deepseek-v3", "--draft=mtp", "--quant=Q4_K_M", *H100)
+    names = {row["name"] for row in report["rows"]}
+    assert {"output head q6_K", "draft output head q6_K", "draft input projection q4_K"} <= names
+
+
+DSPARK = json.loads((DATA.parent / "fuzz/seeds/config/dspark.json").read_text())
+DSPARK |= {"hidden_size": 4096, "vocab_size": 151936}
+
+
+def floor_of_config(folder, config, *options, reader=document):
+    (path := folder / "config.json").write_text(json.dumps(config))
+    return reader("floor", "qwen3-8b", "--draft", path, *H100, *options)
+
+
+def test_a_window_in_the_drafters_own_settings(tmp_path):
+    config = DSPARK | {"dflash_config": {"use_swa": True, "swa_window_size": 512}}
+    rows = floor_of_config(tmp_path, config, "--context=32k")["rows"]
+    assert {row["shape"]["window"] for row in rows if row["name"] == "draft attention"} == {512}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"selector_rank": 256}, {"markov_head_type": "rnn"}, {"architectures": ["Eagle3Qwen3"]}],
+)
+def test_other_kinds_of_drafter_are_refused(tmp_path, change):
+    message = floor_of_config(tmp_path, DSPARK | change, reader=refusal)
+    assert next(iter(change)) in message
+    assert "another kind of drafter" in message
+
+
+def test_a_markov_head_that_fits_the_cache_comes_from_memory_once(tmp_path):
+    report = floor_of_config(tmp_path, DSPARK | {"markov_rank": 32}, "--draft-tokens=4")
+    first, later = (row for row in report["rows"] if row["name"] == "draft markov head bf16")
+    assert (first["calls"], later["calls"]) == (1, 3)
+    assert first["floor_seconds"] == pytest.approx(151936 * 32 * 2 / 3.35e12, rel=0.1)
+    assert "cache_resident" not in warning_codes(report)
+
+
+def test_a_confidence_head_as_llama_quantize_writes_it(target, tmp_path):
+    class Quantized(BlockDrafter):
+        def tensors(self):
+            tensors = super().tensors()
+            return tensors | {"conf_proj.weight": tensors["conf_proj.weight"][0]}
+
+    def proposed(drafter):
+        path = drafter.write(tmp_path / "drafter.gguf")
+        report = decode(target, path, "--no-backoff", "--draft-confidence=0.5", count=60)
+        return report["speculation"]["drafts_proposed"]
+
+    assert proposed(Quantized()) == proposed(BlockDrafter()) > 0

@@ -93,7 +93,9 @@ def test_logits_and_confidences(tmp_path, kind):
     assert max(errors) < (2e-3 if drafter.like_gemma else 1e-4)
 
 
-@pytest.mark.skipif("ROOFTREE_LLAMA_TOOLS" not in os.environ, reason="needs ROOFTREE_LLAMA_TOOLS")
+@pytest.mark.skipif(
+    "ROOFTREE_LLAMA_TOOLS" not in os.environ, reason="ROOFTREE_LLAMA_TOOLS is not set"
+)
 @pytest.mark.parametrize("kind", ["dspark", "no window"])
 def test_llama_cpps_own_speculation_on_our_kernels(tmp_path, kind):
     target = write_gguf(tmp_path / "target.gguf", *tiny_target(), edit=add_tokenizer)

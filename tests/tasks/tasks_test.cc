@@ -46,7 +46,7 @@ TEST(FloorTask, GivesOneResultForEachContextAndBatch) {
 TEST(FloorTask, ChecksItsOwnRequest) {
   const ModelChoice model{"smollm2-135m"};
   EXPECT_REFUSED(compute_floors({.model = model, .contexts = {0}}), "--context: 0 is not from 1");
-  EXPECT_REFUSED(compute_floors({.model = model, .batches = {}}), "make 0 steps");
+  EXPECT_REFUSED(compute_floors({.model = model, .contexts = {}}), "make 0 steps");
   EXPECT_REFUSED(compute_floors({.model = model, .measured_tokens_per_second = -1}), "not a rate");
   EXPECT_REFUSED(compute_floors({.model = model, .drafts = DraftRequest{.acceptance = 2}}),
                  "--acceptance");

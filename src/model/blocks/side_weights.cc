@@ -36,7 +36,7 @@ void apply_values(Builder& b, const char* label, int values, Count cols) {
 void add_side_weights(Builder& b, const std::vector<SideWeight>& weights) {
   for (const SideWeight& side : weights) {
     if (side.kind == SideWeight::kValues) {
-      apply_values(b, "residual mix", b.vector(side.weight, side.cols), side.cols);
+      apply_values(b, side.label, b.vector(side.weight, side.cols), side.cols);
       continue;
     }
     const int x = b.activations("side", b.rows, side.cols);
@@ -46,7 +46,7 @@ void add_side_weights(Builder& b, const std::vector<SideWeight>& weights) {
     }
     const Matrix matrix = b.matrix(side.weight, unsplit(side.rows), unsplit(side.cols),
                                    MatrixKind::kMixing, unsplit(side.copies));
-    b.multiply("residual mix", b.rows, {x}, matrix, {},
+    b.multiply(side.label, b.rows, {x}, matrix, {},
                {b.activations("side", b.rows, product(side.copies, side.rows))}, side.copies);
   }
 }

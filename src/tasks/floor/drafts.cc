@@ -27,14 +27,20 @@ Profile with_weights_evicted_by(const Profile& between, Profile drafting) {
   Count bytes = 0;
   for (const Row& row : between.rows)
     bytes = std::max(bytes, *std::max_element(row.reuse_bytes.begin(), row.reuse_bytes.end()));
+  std::vector<Row> rereads;
   for (Row& row : drafting.rows) {
-    if (row.name.starts_with("markov")) continue;  // it is read again for each draft
+    if (row.name.starts_with("markov head") &&
+        row.calls > 1) {  // each later draft reads it again at once
+      rereads.push_back(row);
+      rereads.back().calls = std::exchange(row.calls, 1) - 1;
+    }
     const std::vector<Operand> operands = operands_of(row.op);
     for (std::size_t i = 0; i < operands.size(); ++i) {
       if (operands[i].role == Role::kMatrix || is_cache(operands[i].role))
         row.reuse_bytes[i] = sum(row.reuse_bytes[i], bytes);
     }
   }
+  drafting.rows.insert(drafting.rows.end(), rereads.begin(), rereads.end());
   return drafting;
 }
 
