@@ -1,6 +1,6 @@
 """Holds the includes in src/ to the layers that src/CMakeLists.txt declares.
 
-It also checks that no layer but cli names the command line's types.
+It also checks that no layer but the front ends cli and python names the command line's types.
 """
 
 import re
@@ -35,7 +35,7 @@ def violations(source: Path) -> list[str]:
             found.append(f"{path}: {layer} is not a layer")
             continue
         for number, line in enumerate(path.read_text().splitlines(), 1):
-            if layer != "cli" and COMMAND_LINE.search(line.split("//")[0]):
+            if layer not in ("cli", "python") and COMMAND_LINE.search(line.split("//")[0]):
                 found.append(f"{path}:{number}: {layer} may not know the command line")
             if not (include := INCLUDE.match(line)):
                 continue

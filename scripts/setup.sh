@@ -8,7 +8,7 @@ build_packages=(g++ cmake ninja-build ccache pkg-config libhwy-dev libhwloc-dev 
   nlohmann-json3-dev libcurl4-openssl-dev libssl-dev ca-certificates zlib1g-dev libsimdjson-dev
   libsqlite3-dev libtomlplusplus-dev opencl-c-headers libgtest-dev libgmock-dev)
 # shellcheck disable=SC2034
-test_packages=(time pocl-opencl-icd ocl-icd-libopencl1)
+test_packages=(time locales pocl-opencl-icd ocl-icd-libopencl1)
 
 # install_packages NAME...: those of these Debian packages that are missing.
 install_packages() {
@@ -57,10 +57,23 @@ install_cuda() {
   command -v nvcc >/dev/null || [[ -x /usr/local/cuda/bin/nvcc ]] || install_python cuda
 }
 
-# configure PRESET. ROOFTREE_WERROR=ON in the environment makes warnings errors from then on.
+# bundled_libraries PROGRAM: the paths of its shared libraries, but for those that every Linux
+# system has, by the manylinux standard.
+bundled_libraries() {
+  ldd "$1" | awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|rt|pthread|resolv|stdc\+\+|gcc_s|z)\.so/ {print $3}'
+}
+
+# configure PRESET. ROOFTREE_WERROR=ON in the environment makes warnings errors from then on. Once
+# the tests' packages are installed, the release preset also builds the Python package.
 configure() {
   install_packages "${build_packages[@]}"
-  cmake --preset "$1" --log-level=WARNING ${ROOFTREE_WERROR:+"-DROOFTREE_WERROR=$ROOFTREE_WERROR"} >&2
+  local python=()
+  if [[ $1 == release && -e .venv/installed-test.txt ]]; then
+    install_python test
+    install_packages python3-dev
+    python=(-DROOFTREE_PYTHON=ON "-DPython_EXECUTABLE=$PWD/.venv/bin/python")
+  fi
+  cmake --preset "$1" --log-level=WARNING "${python[@]}" ${ROOFTREE_WERROR:+"-DROOFTREE_WERROR=$ROOFTREE_WERROR"} >&2
 }
 
 # build PRESET [TARGET...]. It goes on after an error, to report every one.

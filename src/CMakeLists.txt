@@ -154,6 +154,11 @@ add_executable(rooftree cli/main.cc)
 target_link_libraries(rooftree PRIVATE rooftree_cli)
 set_target_properties(rooftree PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+if(ROOFTREE_PYTHON)
+  rooftree_layer(python USES cli EXCEPT "/module\\.cc$")
+  include(${PROJECT_SOURCE_DIR}/cmake/python.cmake)
+endif()
+
 # The public library: include/rooftree, and none of the layers' own names.
 add_library(rooftree::rooftree ALIAS rooftree_api)
 target_include_directories(rooftree_api PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)

@@ -128,5 +128,10 @@ foreach(path IN LISTS cli_tests)
   set_tests_properties(Cli.${name} PROPERTIES
     ENVIRONMENT "ROOFTREE=$<TARGET_FILE:rooftree>;ROOFTREE_SANITIZE=${ROOFTREE_SANITIZE};${device_environment}")
 endforeach()
+if(ROOFTREE_PYTHON)
+  add_test(NAME Python COMMAND ${Python_EXECUTABLE} -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/python)
+  set_tests_properties(Python PROPERTIES
+    ENVIRONMENT "ROOFTREE=$<TARGET_FILE:rooftree>;PYTHONPATH=${PROJECT_BINARY_DIR}/python")
+endif()
 # These keep roofs, and those measured beside other work are not kept for long.
 set_tests_properties(Cli.test_roofs Cli.test_manual PROPERTIES RUN_SERIAL ON)

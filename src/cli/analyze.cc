@@ -4,7 +4,6 @@
 #include "cli/offload_options.h"
 #include "cli/options.h"
 #include "cli/output.h"
-#include "cli/terminal.h"
 #include "importers/import.h"
 
 namespace rooftree::cli {
@@ -26,7 +25,7 @@ ExitCode run_analyze(const Arguments& arguments) {
   arguments.read("--context", request.context);
   arguments.read("--batch", request.batch);
   return std::visit([&](const auto& result) { return output.write(result); },
-                    analyze_file(request, show_progress));
+                    analyze_file(request, arguments.caller().progress));
 }
 
 std::string format_list() {

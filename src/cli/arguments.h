@@ -6,14 +6,17 @@
 #include <vector>
 
 #include "base/element_type.h"
+#include "cli/caller.h"
 
 namespace rooftree::cli {
 
 // The words of one command line, by option. Errors are InputError that names the option.
 class Arguments {
  public:
-  explicit Arguments(std::map<std::string, std::vector<std::string>> given)
-      : given_(std::move(given)) {}
+  Arguments(std::map<std::string, std::vector<std::string>> given, const Caller& caller)
+      : given_(std::move(given)), caller_(&caller) {}
+
+  const Caller& caller() const { return *caller_; }
 
   Arguments with(const std::string& key, std::vector<std::string> words) const;
 
@@ -46,6 +49,7 @@ class Arguments {
   void parse(const std::string& key, ElementType& field) const;
 
   std::map<std::string, std::vector<std::string>> given_;
+  const Caller* caller_;
 };
 
 }  // namespace rooftree::cli

@@ -3,9 +3,7 @@
 #include "cli/options.h"
 #include "cli/output.h"
 #include "cli/remote.h"
-#include "cli/terminal.h"
 #include "io/files.h"
-#include "io/platform.h"
 #include "ops/spec.h"
 
 namespace rooftree::cli {
@@ -23,19 +21,18 @@ ExitCode run_bench(const Arguments& arguments) {
                        .wants_stage_profile = arguments.has("--stage-profile")};
   arguments.read("--repeats", request.repeats);
   if (arguments.has("--plugin")) {
-    request.plugin = {arguments.value("--plugin"), own_program()};
+    request.plugin = {arguments.value("--plugin"), arguments.caller().program()};
     arguments.read("--plugin-timeout", request.plugin->hang_seconds);
   }
   const std::string stage_path = arguments.value("--stage-profile");
   if (request.wants_stage_profile) check_writable(stage_path, arguments.has("--force"));
 
-  const BenchResult result = bench_operator(request, show_progress);
+  const BenchResult result = bench_operator(request, arguments.caller().progress);
   if (!result.stage_profile.empty())
     write_file(stage_path, {result.stage_profile}, arguments.has("--force"));
   if (result.plugin_faults.empty()) return output.write(*result.assessment);
-  if (result.assessment)
-    output.write(output.rendered(*result.assessment), result.assessment->warnings);
-  print_diagnostic(
+  if (result.assessment) output.write_rendered(result.assessment->warnings, *result.assessment);
+  arguments.caller().tell(
       fmt::format("{} failed: {}", request.plugin->library, result.plugin_faults.front()));
   return kCheckFailed;
 }

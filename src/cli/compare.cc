@@ -2,7 +2,6 @@
 #include "tasks/compare/compare.h"
 #include "base/numbers.h"
 #include "cli/output.h"
-#include "cli/terminal.h"
 #include "report/kernel_reports.h"
 
 namespace rooftree::cli {
@@ -34,8 +33,8 @@ ExitCode run_compare(const Arguments& arguments) {
     arguments.read("--max-time", request.commands->budget_seconds);
     arguments.read("--timeout", request.commands->timeout_seconds);
   }
-  const Comparison result = compare_sides(request, show_progress);
-  output.write(render(result, output.format()), result.warnings);
+  const Comparison result = compare_sides(request, arguments.caller().progress);
+  output.write_rendered(result.warnings, result);
   return result.verdict() == Verdict::kSlower         ? kCheckFailed
          : result.verdict() == Verdict::kInconclusive ? kInconclusive
                                                       : kDone;

@@ -5,7 +5,6 @@
 #include "cli/offload_options.h"
 #include "cli/options.h"
 #include "cli/output.h"
-#include "cli/terminal.h"
 #include "model/presets.h"
 #include "model/quant_mix.h"
 #include "records/machine_match.h"
@@ -69,7 +68,7 @@ ExitCode run_floor(const Arguments& arguments) {
     arguments.read("--draft-tokens", drafts.tokens);
     arguments.read_fraction("--acceptance", drafts.acceptance);
   }
-  const Series floors = compute_floors(request, show_progress);
+  const Series floors = compute_floors(request, arguments.caller().progress);
   return floors.size() == 1 ? output.write(floors.front()) : output.write(floors);
 }
 

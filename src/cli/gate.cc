@@ -1,9 +1,7 @@
 
 #include "tasks/gate/gate.h"
 #include "cli/output.h"
-#include "cli/terminal.h"
 #include "io/files.h"
-#include "io/platform.h"
 #include "report/kernel_reports.h"
 
 namespace rooftree::cli {
@@ -42,7 +40,8 @@ ExitCode run_gate(const Arguments& arguments) {
     reject("{}: is taken, and evidence is never written over", named);
   check_writable(named.empty() ? stem : named, true);
 
-  const Evidence evidence = run_gates({arguments.value("POLICY"), own_program()}, show_progress);
+  const Evidence evidence = run_gates({arguments.value("POLICY"), arguments.caller().program()},
+                                      arguments.caller().progress);
   std::string time = evidence.started_at;
   std::erase_if(time, [](char c) { return c == '-' || c == ':'; });
   const std::string json = render(evidence, Format::kJson);
@@ -55,7 +54,7 @@ ExitCode run_gate(const Arguments& arguments) {
     try {
       write();
     } catch (const InputError& error) {
-      print_diagnostic(
+      arguments.caller().tell(
           fmt::format("{}; the verdict is: {}", error.what(), name_of(evidence.verdict())));
       is_written = false;
     }
@@ -65,8 +64,8 @@ ExitCode run_gate(const Arguments& arguments) {
     if (!named.empty()) write_file(named, {json}, false);
     path = named.empty() ? write_evidence(stem + time, json) : named;
   });
-  try_to([&] { output.write(render(evidence, output.format()), evidence.warnings); });
-  if (!path.empty()) print_diagnostic("the evidence is in " + path);
+  try_to([&] { output.write_rendered(evidence.warnings, evidence); });
+  if (!path.empty()) arguments.caller().tell("the evidence is in " + path);
   return is_written || code != kDone ? code : kBadInput;
 }
 

@@ -2,7 +2,6 @@
 #include "tasks/measure/generate.h"
 #include "cli/options.h"
 #include "cli/output.h"
-#include "cli/terminal.h"
 
 namespace rooftree::cli {
 namespace {
@@ -42,8 +41,8 @@ ExitCode run_generate(const Arguments& arguments) {
     arguments.read("--draft-tokens", request.drafts->tokens);
     arguments.read_fraction("--draft-confidence", request.drafts->confidence);
   }
-  const Generation result = generate_tokens(request, show_progress);
-  output.write(render(result, output.format()), result.warnings);
+  const Generation result = generate_tokens(request, arguments.caller().progress);
+  output.write_rendered(result.warnings, result);
   return kDone;
 }
 

@@ -5,6 +5,7 @@
 #include "cli/command.h"
 #include "cli/terminal.h"
 #include "io/platform.h"
+#include "io/subprocess.h"
 #include "worker/serve.h"
 #include "worker/trial_process.h"
 
@@ -12,6 +13,7 @@ int main(int argc, char** argv) {
   using namespace rooftree;
   using namespace rooftree::cli;
   std::signal(SIGXFSZ, SIG_IGN);  // A write past a size limit then fails, and is cleaned up.
+  end_children_on_signals();
   const auto fail = [](ExitCode code, std::string_view message) {
     print_diagnostic(message);
     return code;

@@ -57,7 +57,8 @@ std::vector<Option> detail_options() {
 }
 
 Output::Output(const Arguments& arguments, bool has_chart)
-    : path_(arguments.value("--output") == "-" ? "" : arguments.value("--output")),
+    : caller_(&arguments.caller()),
+      path_(arguments.value("--output") == "-" ? "" : arguments.value("--output")),
       overwrite_(arguments.has("--force")),
       format_(choose_format(arguments, path_)),
       detail_{arguments.has("--wide"), arguments.has("--explain")} {
@@ -74,6 +75,12 @@ void write_to_stdout(std::string_view text) {
 }
 
 void Output::write(const std::string& text, const std::vector<Warning>& warnings) const {
+  write([text](Format /*format*/, const Detail& /*detail*/) { return text; }, warnings);
+}
+
+void Output::write(const Rendering& rendering, const std::vector<Warning>& warnings) const {
+  if (caller_->take_result) return caller_->take_result(rendering);
+  const std::string text = rendering(format_, detail_);
   clear_progress();
   if (!path_.empty()) {
     write_file(path_, {text}, overwrite_);
@@ -82,26 +89,25 @@ void Output::write(const std::string& text, const std::vector<Warning>& warnings
   }
   if (format_ != Format::kCsv && format_ != Format::kSvg) return;
   for (const Warning& warning : warnings)
-    print_diagnostic(fmt::format("warning ({}): {}", warning.code, warning.message));
+    caller_->tell(fmt::format("warning ({}): {}", warning.code, warning.message));
 }
 
 ExitCode Output::write(const Series& series) const {
   const bool shows_first_alone = format_ == Format::kSvg && series.front().has_row_times();
-  write(render(series, format_, detail_),
-        shows_first_alone ? series.front().warnings : warnings_of(series));
+  write_rendered(shows_first_alone ? series.front().warnings : warnings_of(series), series);
   return kDone;
 }
 
 ExitCode Output::write(const std::vector<HostResult>& hosts) const {
   if (format_ == Format::kSvg) reject("--format: this result has no chart to give as svg");
-  write(render(hosts, format_), warnings_of(hosts));
+  write_rendered(warnings_of(hosts), hosts);
   return kDone;
 }
 
 ExitCode Output::write(const Assessment& assessment) const {
-  write(rendered(assessment), assessment.warnings);
+  write_rendered(assessment.warnings, assessment);
   if (!assessment.any_row_wrong()) return kDone;
-  print_diagnostic("a row failed its check; see the warning not_verified");
+  caller_->tell("a row failed its check; see the warning not_verified");
   return kCheckFailed;
 }
 

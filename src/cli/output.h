@@ -22,16 +22,29 @@ class Output {
   bool needs_stdout_alone() const {
     return path_.empty() && format_ != Format::kText && format_ != Format::kMarkdown;
   }
-  // CSV and SVG have no place for warnings, so they go to standard error.
+  // CSV and SVG have no place for warnings, so they become diagnostics.
+  void write(const Rendering& rendering, const std::vector<Warning>& warnings) const;
+  // For a result that has only one format.
   void write(const std::string& text, const std::vector<Warning>& warnings) const;
-  std::string rendered(const Assessment& assessment) const {
-    return render(assessment, format_, detail_);
+  // For results that render() takes with a format, and perhaps with a detail.
+  template <class... Parts>
+  void write_rendered(const std::vector<Warning>& warnings, const Parts&... parts) const {
+    write(
+        [parts...](Format format, const Detail& detail) {
+          if constexpr (requires { render(parts..., format, detail); }) {
+            return render(parts..., format, detail);
+          } else {
+            return render(parts..., format);
+          }
+        },
+        warnings);
   }
   ExitCode write(const Assessment& assessment) const;
   ExitCode write(const Series& series) const;
   ExitCode write(const std::vector<HostResult>& hosts) const;
 
  private:
+  const Caller* caller_;
   std::string path_;  // empty for standard output
   bool overwrite_;
   Format format_;

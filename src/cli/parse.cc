@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/suggestion.h"
 #include "cli/command.h"
+#include "cli/terminal.h"
 #include "tasks/version.h"
 
 namespace rooftree::cli {
@@ -111,7 +112,7 @@ int parse_and_run(const std::vector<Command>& commands, int argc, const char* co
       reject("'{}' comes before --, and is not an option", option->results().front());
     given[key] = option->results();
   }
-  return command_named(commands, name).run(Arguments(std::move(given)));
+  return command_named(commands, name).run(Arguments(std::move(given), terminal()));
 }
 
 }  // namespace rooftree::cli

@@ -2,7 +2,6 @@
 #include "tasks/floor/plan.h"
 #include "cli/options.h"
 #include "cli/output.h"
-#include "cli/terminal.h"
 #include "ops/spec.h"
 #include "tasks/operator_text.h"
 
@@ -14,7 +13,7 @@ ExitCode run_plan(const Arguments& arguments) {
   return output.write(
       plan_operator({parse_counted_op(arguments.joined("OP")), given_place(arguments),
                      given_kernel(arguments), arguments.has("--hot")},
-                    show_progress));
+                    arguments.caller().progress));
 }
 
 }  // namespace

@@ -3,7 +3,6 @@
 #include "cli/options.h"
 #include "cli/output.h"
 #include "cli/remote.h"
-#include "cli/terminal.h"
 
 namespace rooftree::cli {
 namespace {
@@ -17,7 +16,7 @@ ExitCode run_profile(const Arguments& arguments) {
   arguments.read("--batch", request.batch);
   arguments.read("--layers", request.layers);
   arguments.read("--repeats", request.repeats);
-  return output.write(profile_model(request, show_progress));
+  return output.write(profile_model(request, arguments.caller().progress));
 }
 
 }  // namespace

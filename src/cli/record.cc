@@ -2,7 +2,6 @@
 #include "tasks/analyze/record.h"
 #include "cli/options.h"
 #include "cli/output.h"
-#include "cli/terminal.h"
 
 namespace rooftree::cli {
 namespace {
@@ -14,14 +13,14 @@ ExitCode run_record(const Arguments& arguments) {
                         .times_own_kernels = !arguments.has("--no-proof"),
                         .moves_output_to_stderr = output.needs_stdout_alone()};
   if (arguments.has("--phase")) request.phase = given_phase(arguments);
-  const Recording recording = record_program(request, show_progress);
+  const Recording recording = record_program(request, arguments.caller().progress);
   // A program's own failure keeps its exit status, whatever else goes wrong.
   try {
     if (recording.steps.empty()) throw InputError(recording.failure);
     output.write(recording.steps);
   } catch (const InputError& error) {
     if (recording.exit_status == 0) throw;
-    print_diagnostic(error.what());
+    arguments.caller().tell(error.what());
   }
   return static_cast<ExitCode>(recording.exit_status);
 }

@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "cli/options.h"
 #include "cli/output.h"
-#include "cli/terminal.h"
 #include "records/catalogue.h"
 #include "tasks/measure/remote.h"
 
@@ -82,17 +81,17 @@ ExitCode run_remotely(const Command& command, const Arguments& arguments) {
   const RemoteResult result = measure_remotely(
       {place, remote_command_line(command, arguments), given_place(arguments).machine.named});
   for (const HostResult& host : result.hosts) {
-    if (!host.error.empty()) print_diagnostic(host.host + ": " + host.error);
+    if (!host.error.empty()) arguments.caller().tell(host.host + ": " + host.error);
   }
   const HostResult& first = result.hosts.front();
   if (has_several) {
     output.write(result.hosts);
   } else if (first.assessment) {
-    output.write(output.rendered(*first.assessment), first.assessment->warnings);
+    output.write_rendered(first.assessment->warnings, *first.assessment);
   } else if (first.machine) {
-    output.write(render(*first.machine, output.format()), first.machine->warnings);
+    output.write_rendered(first.machine->warnings, *first.machine);
   } else if (lists && result.status == kDone) {
-    output.write(render(result.devices, read_catalogue(), output.format()), {});
+    output.write_rendered({}, result.devices, read_catalogue());
   }
   return result.status;
 }

@@ -63,7 +63,8 @@ ResourcesRequest given_request(const Arguments& arguments) {
 }
 
 ExitCode run_resources(const Arguments& arguments) {
-  const ResourcesResult result = check_resources(given_request(arguments), show_progress);
+  const ResourcesResult result =
+      check_resources(given_request(arguments), arguments.caller().progress);
   const Output output = output_for(arguments, result.is_about_receipt);
   for (const std::string& violation : result.violations) print_diagnostic(violation);
   if (!result.violations.empty()) return kCheckFailed;

@@ -3,7 +3,6 @@
 #include "cli/options.h"
 #include "cli/output.h"
 #include "cli/remote.h"
-#include "cli/terminal.h"
 #include "records/catalogue.h"
 
 namespace rooftree::cli {
@@ -14,11 +13,12 @@ ExitCode run_roofs(const Arguments& arguments) {
   const Output output(arguments, !arguments.has("--list"));
   const Place place = given_place(arguments);
   if (arguments.has("--list")) {
-    output.write(render(list_devices(place.device.threads), read_catalogue(), output.format()), {});
+    output.write_rendered({}, list_devices(place.device.threads), read_catalogue());
     return kDone;
   }
-  const Machine machine = find_roofs({place, arguments.has("--refresh")}, show_progress);
-  output.write(render(machine, output.format()), machine.warnings);
+  const Machine machine =
+      find_roofs({place, arguments.has("--refresh")}, arguments.caller().progress);
+  output.write_rendered(machine.warnings, machine);
   return kDone;
 }
 

@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "cli/command.h"
 #include "cli/output.h"
-#include "cli/terminal.h"
 
 namespace rooftree::cli {
 namespace {
@@ -19,8 +18,8 @@ ExitCode run_run(const Arguments& arguments) {
     return ExitCode{};
   }
   const RunResult result = run_program(request);
-  if (!result.stats_error.empty()) print_diagnostic(result.stats_error);
-  print_diagnostic(result.summary);
+  if (!result.stats_error.empty()) arguments.caller().tell(result.stats_error);
+  arguments.caller().tell(result.summary);
   return static_cast<ExitCode>(result.exit_status);
 }
 

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "device/device.h"
+#include "io/platform.h"
 
 namespace rooftree::cli {
 namespace {
@@ -27,14 +28,19 @@ ProgressLine& line() {
 
 void write_error(const std::string& text) { std::fwrite(text.data(), 1, text.size(), stderr); }
 
-}  // namespace
-
 void show_progress(std::string_view task, double fraction) {
   if (!line().on_terminal || line().since_update.seconds() < kSecondsBetweenUpdates) return;
   const std::string text = fmt::format("{} {:3.0f}%", task, 100 * std::clamp(fraction, 0.0, 1.0));
   line().width = std::max(line().width, text.size());
   line().since_update = {};
   write_error(fmt::format("\r{:<{}}", text, line().width));
+}
+
+}  // namespace
+
+const Caller& terminal() {
+  static const Caller kTerminal{show_progress, print_diagnostic, own_program};
+  return kTerminal;
 }
 
 void clear_progress() {

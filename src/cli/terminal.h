@@ -2,11 +2,13 @@
 
 #include <string_view>
 
+#include "cli/caller.h"
+
 // Standard error: diagnostics, and a progress line if it is a terminal.
 namespace rooftree::cli {
 
-// Suits Progress.
-void show_progress(std::string_view task, double fraction);
+const Caller& terminal();
+
 void clear_progress();
 
 void print_diagnostic(std::string_view message);

@@ -11,7 +11,7 @@ ExitCode run_traffic(const Arguments& arguments) {
   std::map<std::string, std::vector<std::string>> destination{{"--format", {"json"}}};
   if (arguments.has("OUTPUT")) destination["--output"] = arguments.values("OUTPUT");
   if (arguments.has("--force")) destination["--force"];
-  const Output output{Arguments(destination)};
+  const Output output{Arguments(destination, arguments.caller())};
   const std::string path = stdin_or(arguments.value("PROFILE"));
   const JsonValue json = read_json_file(path);
   output.write(to_text(in_context(path, [&] { return count_traffic(json); })), {});

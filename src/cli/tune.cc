@@ -2,7 +2,6 @@
 
 #include "cli/options.h"
 #include "cli/output.h"
-#include "cli/terminal.h"
 #include "report/kernel_reports.h"
 
 namespace rooftree::cli {
@@ -13,8 +12,8 @@ ExitCode run_tune(const Arguments& arguments) {
   TuneRequest request{.command = arguments.values("COMMAND"),
                       .machine = given_place(arguments).machine};
   arguments.read("--max-time", request.budget_seconds);
-  const TuningResult result = tune_llama_bench(request, show_progress);
-  output.write(render(result, output.format()), result.warnings);
+  const TuningResult result = tune_llama_bench(request, arguments.caller().progress);
+  output.write_rendered(result.warnings, result);
   return kDone;
 }
 

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "base/error.h"
+#include "base/interruption.h"
 #include "base/text.h"
 #include "hub/http.h"
 #include "io/environment.h"
@@ -41,6 +42,11 @@ std::size_t take_body(char* data, std::size_t size, std::size_t count, void* con
   }
 }
 
+int abort_if_interrupted(void* /*context*/, curl_off_t /*to_receive*/, curl_off_t /*received*/,
+                         curl_off_t /*to_send*/, curl_off_t /*sent*/) {
+  return is_interrupted ? 1 : 0;
+}
+
 // One handle keeps its connections from one request to the next.
 CURL* shared_handle() {
   static const std::unique_ptr<CURL, void (*)(CURL*)> kHandle(curl_easy_init(), curl_easy_cleanup);
@@ -67,6 +73,8 @@ HttpResponse http_send(const HttpRequest& request) {
   curl_easy_setopt(handle, CURLOPT_HEADERDATA, &exchange);
   curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, take_body);
   curl_easy_setopt(handle, CURLOPT_WRITEDATA, &exchange);
+  curl_easy_setopt(handle, CURLOPT_XFERINFOFUNCTION, abort_if_interrupted);
+  curl_easy_setopt(handle, CURLOPT_NOPROGRESS, 0L);
   if (!request.range.empty()) curl_easy_setopt(handle, CURLOPT_RANGE, request.range.c_str());
   if (!request.token.empty()) {
     curl_easy_setopt(handle, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
@@ -80,6 +88,7 @@ HttpResponse http_send(const HttpRequest& request) {
   const CURLcode code = curl_easy_perform(handle);
   curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, nullptr);
   if (exchange.error) std::rethrow_exception(exchange.error);
+  stop_if_interrupted();
   HttpResponse& response = exchange.response;
   curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &response.status);
   const char* redirect = nullptr;

@@ -4,6 +4,7 @@
 #include <system_error>
 
 #include "base/error.h"
+#include "base/interruption.h"
 #include "importers/input.h"
 
 namespace rooftree {
@@ -26,6 +27,7 @@ class GzipSource final : public ByteSource {
   }
 
   std::size_t read(std::span<char> into) override {
+    stop_if_interrupted();
     const int got = gzread(file_.get(), into.data(), static_cast<unsigned>(into.size()));
     int status = Z_OK;
     const std::string_view message = gzerror(file_.get(), &status);

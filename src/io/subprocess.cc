@@ -16,6 +16,7 @@
 
 #include "base/error.h"
 #include "base/format.h"
+#include "base/interruption.h"
 #include "base/text.h"
 #include "io/platform.h"
 
@@ -34,13 +35,6 @@ constexpr std::size_t kMostOutput = 256 * kMiB;
 using Targets = std::array<std::atomic<pid_t>, 64>;
 Targets to_kill;
 Targets to_ask;
-
-void end_groups_on_signals() {
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
-    if (const auto before = std::signal(signal, end_with_children); before != SIG_DFL)
-      std::signal(signal, before);
-  }
-}
 
 struct Pipe {
   enum End { kRead, kWrite };
@@ -215,7 +209,6 @@ class Child {
   void start() {
     static std::mutex starting;  // no other child may inherit these pipes
     const std::lock_guard lock(starting);
-    end_groups_on_signals();
     for (Pipe* pipe : {&input_, &output_, &errors_}) pipe->open();
     id_ = launch(request_, [&] {
       if (!request_.uses_terminal) setpgid(0, 0);
@@ -260,6 +253,13 @@ class Child {
 
 }  // namespace
 
+void end_children_on_signals() {
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+    if (const auto before = std::signal(signal, end_with_children); before != SIG_DFL)
+      std::signal(signal, before);
+  }
+}
+
 void end_with_children(int signal) {
   for (const Targets* targets : {&to_kill, &to_ask}) {
     for (const std::atomic<pid_t>& target : *targets) {
@@ -292,6 +292,7 @@ ProcessResult run_process(const ProcessRequest& request) {
   const Clock::time_point start = Clock::now();
   Child child(request);
   for (bool is_running = true; is_running;) {
+    stop_if_interrupted();
     child.exchange(kSliceMilliseconds, result);
     is_running = child.is_running();
     result.seconds = std::chrono::duration<double>(Clock::now() - start).count();

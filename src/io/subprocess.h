@@ -45,7 +45,9 @@ struct ProcessRequest {
   std::map<std::string, std::string> environment = {};  // set on top of this process's
 };
 
-// The handler that run_process() gives the signals which would end this process.
+// For a program's main(): a signal that ends this process first ends those of run_process().
+void end_children_on_signals();
+// The handler that it installs.
 void end_with_children(int signal);
 
 // Leaves no process behind, even if this one is interrupted. Throws UnavailableError if the program

@@ -218,11 +218,13 @@ std::vector<Figure> figures_of(const Assessment& assessment, Placing placing) {
   const Section head = page_of(assessment, {}).front();
   const char* bars = assessment.has_row_times() ? "Time against floor, by time to gain"
                                                 : "The floor of each operator";
-  return drawn(
-      {placement_curve(assessment, heading_of(head, placing, "Tokens per second, by placement")),
-       charts::roofline_chart(heading_of(head, placing, "Roofline"), assessment.roofline,
-                              names_of_roofs_used(assessment), row_items(assessment)),
-       charts::bar_chart(heading_of(head, placing, bars), group_items(assessment))});
+  std::vector charts{
+      placement_curve(assessment, heading_of(head, placing, "Tokens per second, by placement")),
+      charts::roofline_chart(heading_of(head, placing, "Roofline"), assessment.roofline,
+                             names_of_roofs_used(assessment), row_items(assessment)),
+      charts::bar_chart(heading_of(head, placing, bars), group_items(assessment))};
+  if (placing == Placing::kOnPage) std::swap(charts[1], charts[2]);
+  return drawn(charts);
 }
 
 std::vector<Figure> figures_of(const Series& series, const Section& head, Placing placing) {
@@ -248,13 +250,14 @@ std::vector<Figure> figures_of(const Series& series, const Section& head, Placin
     shares_roofs = shares_roofs && run.machine && run.machine->name == first.machine->name &&
                    run.roofline->threads == first.roofline->threads;
   }
-  return drawn(
-      {throughput, sweep_curves(series, heading_of(head, placing, "Tokens per second")),
-       charts::roofline_chart(heading_of(head, placing, "Roofline, with each step as one point"),
-                              shares_roofs ? first.roofline : std::nullopt, used, runs),
-       first.total.seconds
-           ? charts::bar_chart(heading_of(head, placing, "Time against floor"), runs)
-           : ""});
+  std::vector charts{
+      throughput, sweep_curves(series, heading_of(head, placing, "Tokens per second")),
+      charts::roofline_chart(heading_of(head, placing, "Roofline, with each step as one point"),
+                             shares_roofs ? first.roofline : std::nullopt, used, runs),
+      first.total.seconds ? charts::bar_chart(heading_of(head, placing, "Time against floor"), runs)
+                          : ""};
+  if (placing == Placing::kOnPage) std::swap(charts[2], charts[3]);
+  return drawn(charts);
 }
 
 std::vector<Figure> figures_of(const Machine& machine) {
@@ -271,7 +274,13 @@ std::string main_figure(const std::vector<Figure>& figures) {
 }
 
 void insert_figures(const std::vector<Figure>& figures, Page& page) {
-  page.insert(page.begin() + 1, Section(figures.begin(), figures.end()));
+  auto place = page.begin() + 1;
+  const auto advice = std::find_if(place, page.end(), [](const Section& section) {
+    const auto* first = section.empty() ? nullptr : std::get_if<Paragraph>(&section.front());
+    return first != nullptr && first->begins_advice;
+  });
+  if (advice != page.end()) place = std::rotate(place, advice, advice + 1);
+  page.insert(place, Section(figures.begin(), figures.end()));
 }
 
 }  // namespace rooftree

@@ -3,7 +3,8 @@
 #include "report/page.h"
 #include "report/report.h"
 
-// The charts of each kind of report, the main one first.
+// The charts of each kind of report. Alone, the main one comes first. On a page, the bars come
+// before the roofline, since they need less explaining.
 namespace rooftree {
 
 // On a page the text around a chart says what it shows. Alone, the chart has to.
@@ -17,7 +18,7 @@ std::vector<Figure> figures_of(const Machine& machine);
 // The first as an SVG file. Throws InputError if there is none.
 std::string main_figure(const std::vector<Figure>& figures);
 
-// Puts them after the page's first section.
+// Puts the page's advice after its first section, and them after that.
 void insert_figures(const std::vector<Figure>& figures, Page& page);
 
 }  // namespace rooftree

@@ -11,6 +11,7 @@ struct Paragraph {
   std::string text;
   bool is_headline = false;
   bool is_warning = false;
+  bool begins_advice = false;
 };
 
 // Lines whose spacing matters: a command, or arithmetic.

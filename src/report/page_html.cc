@@ -19,6 +19,7 @@ p{margin:.35em 0}
 h1~p{color:var(--soft)}
 p.warning{border-left:4px solid var(--warn);padding-left:.7em}
 pre{background:var(--tint);padding:.7em;white-space:pre-wrap;overflow-wrap:anywhere}
+code{background:var(--tint);padding:0 .2em;border-radius:3px}
 figure{margin:0 0 1.2em;overflow-x:auto}
 svg{width:100%;min-width:640px;height:auto}
 .table{overflow-x:auto}
@@ -75,8 +76,31 @@ for (const mark of document.querySelectorAll(".tip")) {
 }
 )";
 
+// Messages put commands between backquotes, and name options bare.
+std::string with_code(std::string_view text) {
+  constexpr std::string_view kOfOptions = "abcdefghijklmnopqrstuvwxyz-";
+  std::string html;
+  std::size_t done = 0;
+  const auto add_code = [&](std::size_t begin, std::size_t end, std::size_t quotes) {
+    html += fmt::format("{}<code>{}</code>", markup_escaped(text.substr(done, begin - done)),
+                        markup_escaped(text.substr(begin + quotes, end - begin - 2 * quotes)));
+    done = end;
+  };
+  for (std::size_t at = 0; at < text.size(); at = std::max(at + 1, done)) {
+    if (text[at] == '`') {
+      const std::size_t closing = text.find('`', at + 1);
+      if (closing != std::string_view::npos) add_code(at, closing + 1, 1);
+    } else if (text.substr(at).starts_with("--") &&
+               (at == 0 || text[at - 1] == ' ' || text[at - 1] == '(')) {
+      const std::size_t end = std::min(text.size(), text.find_first_not_of(kOfOptions, at));
+      if (end > at + 2) add_code(at, end, 0);
+    }
+  }
+  return html + markup_escaped(text.substr(done));
+}
+
 std::string as_html(const Paragraph& paragraph) {
-  const std::string text = markup_escaped(paragraph.text);
+  const std::string text = with_code(paragraph.text);
   if (paragraph.is_headline) return "<h1>" + text + "</h1>\n";
   return fmt::format("<p{}>{}</p>\n", paragraph.is_warning ? R"( class="warning")" : "", text);
 }

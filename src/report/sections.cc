@@ -85,7 +85,7 @@ Section warnings_section(const std::vector<Warning>& warnings) {
 
 Section advice_section(const std::vector<Advice>& advice) {
   if (advice.empty()) return {};
-  Section section{Paragraph{"Next: " + advice.front().message}};
+  Section section{Paragraph{.text = "Next: " + advice.front().message, .begins_advice = true}};
   if (!advice.front().command.empty()) section.emplace_back(Verbatim{{advice.front().command}});
   // Operators' advice repeats the table above it, but a log's does not.
   constexpr std::size_t kMostShown = 4;

@@ -4,6 +4,8 @@
 
 #include <cstring>
 
+#include "base/interruption.h"
+
 namespace rooftree {
 namespace {
 
@@ -85,6 +87,7 @@ Profile count_steps(const Model& model, const StepShape& last, Count steps) {
 
 Profile count_steps(const Model& model, const DecoderStep& step, const StepShape& last,
                     Count steps) {
+  stop_if_interrupted();
   const Count context = last.position + last.tokens;
   Profile profile;
   profile.source = ProfileSource::kCounted;

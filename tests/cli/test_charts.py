@@ -105,3 +105,11 @@ def test_every_kind_of_report_has_a_chart_and_a_page(tmp_path, arguments, expect
 def test_what_has_no_chart_is_refused():
     assert "no chart" in refusal("roofs", "--list", "--format=svg")
     assert "give --machine" in refusal("plan", "add", "rows=1", "cols=1", "--format=svg")
+
+
+def test_the_page_gives_the_advice_and_the_bars_before_the_roofline():
+    page = run("floor", "llama-3.1-70b", "--machine=rtx-4090", "--format=html").stdout
+    parts = ["<h1>", "Next: ", "The floor of each operator", "Roofline", "<table"]
+    places = [page.index(part) for part in parts]
+    assert places == sorted(places)
+    assert "(<code>--quant</code> or <code>--weights</code>)" in page

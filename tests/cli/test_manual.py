@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from program import BUILD, PROGRAM, ROOT, SANITIZED, refusal, run
+from program import BUILD, ROOT, SANITIZED, refusal, run
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 COMMANDS = re.findall(
@@ -17,8 +17,6 @@ COMMANDS = re.findall(
 @pytest.mark.skipif(SANITIZED, reason="too slow under a sanitizer")
 @pytest.mark.parametrize("page", ["README.md", "docs/walkthrough.md"])
 def test_every_command_runs_or_says_what_it_needs(tmp_path, page):
-    (tmp_path / "build").mkdir()
-    (tmp_path / "build/rooftree").symlink_to(PROGRAM)
     for folder in ("include", "examples"):
         (tmp_path / folder).symlink_to(ROOT / folder)
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
@@ -32,7 +30,7 @@ def test_every_command_runs_or_says_what_it_needs(tmp_path, page):
         if line.startswith("scripts/test "):
             continue  # it runs this test
         # The script ends in that command, and CI has just done the rest.
-        line = re.sub(r"^scripts/start ", "build/rooftree profile ", line)
+        line = re.sub(r"^scripts/start ", "rooftree profile ", line)
         environment = os.environ | {"PATH": f"{BUILD}:{os.environ['PATH']}"}
         result = subprocess.run(
             line,

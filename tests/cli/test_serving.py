@@ -97,7 +97,7 @@ def test_steps_are_grouped_by_kind_and_stalls_stand_apart(analyze):
     trace = ServingTrace().step("step[EXTEND bs=1 toks=9]")
     for slowdown in (1, 4, 2):
         trace.step(DECODE, slowdown=slowdown)
-    trace.step(DECODE, STEP[:5] + [("", 50)] + STEP[5:9] + [("", 80000)] + STEP[9:])
+    trace.step(DECODE, [*STEP[:5], ("", 50), *STEP[5:9], ("", 80000), *STEP[9:]])
     trace.step(DECODE, slowdown=3)
     trace.kernel("sample", trace.now, trace.now + 2, 1000)
     report = analyze(trace)

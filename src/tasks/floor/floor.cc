@@ -280,20 +280,24 @@ Series compare_layouts(FloorRequest request, const Model& model, const Target& t
 }
 
 void add_steps(const FloorRequest& request, const Model& model, const Model* drafter,
-               const Target& target, const std::optional<Machine>& host, Series& series) {
+               const Target& target, const std::optional<Machine>& host, const Progress& progress,
+               Series& series) {
   if (request.offload.places()) require_gpu(request.offload, target);
   if (request.layout) require_layout_fits(*request.layout, model);
   if (request.layouts) {
     series = compare_layouts(request, model, target);
     return;
   }
-  for (const Count context : request.contexts) {
+  for (const Count& context : request.contexts) {
     for (const Count batch : listed_or(request.batches, Count{1})) {
+      progress("counting", static_cast<double>(&context - request.contexts.data()) /
+                               static_cast<double>(request.contexts.size()));
       try {
         series.push_back(floor_at(context, batch, request, model, drafter, target, host));
       } catch (const InputError& error) {
         build_step(model,
                    {.kv = request.model.kv_type()});  // throws if the fault is the model's own
+        if (drafter != nullptr) count_round(model, drafter, {.kv = request.model.kv_type()}, 1);
         reject("--context {} and --batch {}: {}", context, batch, error.what());
       }
     }
@@ -349,7 +353,7 @@ Series compute_floors(const FloorRequest& request, const Progress& progress) {
         Target target = resolve_target(
             one.place, needs_roofs ? MissingRoofs::kMeasure : MissingRoofs::kLeaveOut, progress);
         if (target.machine) request.links.apply_to(*target.machine);
-        add_steps(one, model, drafter ? &*drafter : nullptr, target, host, series);
+        add_steps(one, model, drafter ? &*drafter : nullptr, target, host, progress, series);
       }
     }
   }
