@@ -25,7 +25,7 @@ rooftree_layer(analysis USES records)
 rooftree_layer(report USES analysis)
 rooftree_layer(tasks USES hub importers worker analysis)
 rooftree_layer(api SHARED USES tasks)
-rooftree_layer(cli USES tasks report EXCEPT "/main\\.cc$")
+rooftree_layer(cli USES tasks report EXCEPT "/(main|program)\\.cc$")
 
 target_link_libraries(rooftree_base PUBLIC rooftree_fmt)
 target_link_libraries(rooftree_kernels PUBLIC rooftree_headers)
@@ -150,12 +150,12 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   rooftree_instruction_set(neon_dot EXTENDS neon -march=armv8.2-a+crypto+dotprod)
 endif()
 
-add_executable(rooftree cli/main.cc)
+add_executable(rooftree cli/main.cc cli/program.cc)
 target_link_libraries(rooftree PRIVATE rooftree_cli)
 set_target_properties(rooftree PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 if(ROOFTREE_PYTHON)
-  rooftree_layer(python USES cli EXCEPT "/module\\.cc$")
+  rooftree_layer(python SHARED USES cli EXCEPT "/module\\.cc$")
   include(${PROJECT_SOURCE_DIR}/cmake/python.cmake)
 endif()
 

@@ -13,6 +13,8 @@ namespace rooftree {
 
 // This program's own file. Throws UnavailableError if the system does not say.
 std::filesystem::path own_program();
+// The file that holds this code: that program, or a shared library that it has loaded.
+std::filesystem::path own_code();
 
 // The CPUs that the calling thread may run on.
 std::vector<int> thread_affinity();

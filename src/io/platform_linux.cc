@@ -1,3 +1,5 @@
+#include <dlfcn.h>
+#include <link.h>
 #include <malloc.h>
 #include <sched.h>
 #include <sys/mman.h>
@@ -39,6 +41,16 @@ std::filesystem::path own_program() {
   std::filesystem::path path = std::filesystem::canonical("/proc/self/exe", error);
   if (error) throw UnavailableError("/proc does not say where this program is: " + error.message());
   return path;
+}
+
+std::filesystem::path own_code() {
+  Dl_info symbol{};
+  link_map* file = nullptr;
+  dladdr1(reinterpret_cast<void*>(&own_code), &symbol, reinterpret_cast<void**>(&file),
+          RTLD_DL_LINKMAP);
+  // The loader has no name for the program itself.
+  return file != nullptr && *file->l_name != '\0' ? std::filesystem::weakly_canonical(file->l_name)
+                                                  : own_program();
 }
 
 std::vector<int> thread_affinity() {

@@ -10,6 +10,8 @@
 
 namespace rooftree {
 
+std::filesystem::path own_code() { return own_program(); }
+
 // The loader names the program by its path on macOS, and elsewhere as it was typed.
 std::filesystem::path own_program() {
   Dl_info own{};

@@ -36,6 +36,21 @@ std::string keyword_of(const cli::Option& option) {
   return keyword;
 }
 
+cli::Command command_named(const std::string& name) {
+  static const std::vector<cli::Command> kCommands = cli::all_commands();
+  if (name == "time") return time_command();
+  const auto found = std::ranges::find(kCommands, name, &cli::Command::name);
+  if (found == kCommands.end()) reject("there is no command '{}'", name);
+  return *found;
+}
+
+std::vector<std::string> keywords_of(const cli::Command& command) {
+  std::vector<std::string> keywords;
+  for (const std::vector<cli::Option>& group : command.options)
+    std::ranges::transform(group, std::back_inserter(keywords), keyword_of);
+  return keywords;
+}
+
 cli::Arguments arguments_of(const cli::Command& command, const Keywords& keywords,
                             const cli::Caller& caller) {
   Keywords unused = keywords;
@@ -65,23 +80,14 @@ cli::Arguments arguments_of(const cli::Command& command, const Keywords& keyword
 
 }  // namespace
 
-cli::Command command_named(const std::string& name) {
-  static const std::vector<cli::Command> kCommands = cli::all_commands();
-  if (name == "time") return time_command();
-  const auto found = std::ranges::find(kCommands, name, &cli::Command::name);
-  if (found == kCommands.end()) reject("there is no command '{}'", name);
-  return *found;
+std::vector<std::string> keywords_named(const std::string& command) {
+  return keywords_of(command_named(command));
 }
 
-std::vector<std::string> keywords_of(const cli::Command& command) {
-  std::vector<std::string> keywords;
-  for (const std::vector<cli::Option>& group : command.options)
-    std::ranges::transform(group, std::back_inserter(keywords), keyword_of);
-  return keywords;
-}
+Job::~Job() = default;
 
-Job::Job(cli::Command command, const Keywords& keywords, std::filesystem::path program)
-    : command_(std::move(command)),
+Job::Job(const std::string& command, const Keywords& keywords, std::filesystem::path program)
+    : command_(command_named(command)),
       caller_{[this](std::string_view task, double fraction) {
                 stop_if_interrupted();
                 const std::lock_guard lock(mutex_);

@@ -10,13 +10,14 @@ namespace rooftree::python {
 // By the option's name, without its leading dashes and with underscores. A flag has no words.
 using Keywords = std::map<std::string, std::vector<std::string>>;
 
-class Job {
+class [[gnu::visibility("default")]] Job {
  public:
-  // Throws InputError for a keyword that the command does not have.
-  Job(cli::Command command, const Keywords& keywords, std::filesystem::path program);
+  // Runs those of the command line, and "time". Throws InputError for a keyword that it does not
+  // have.
+  Job(const std::string& command, const Keywords& keywords, std::filesystem::path program);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
-  ~Job() = default;
+  ~Job();
 
   // Returns the command's exit code. Only one job may run at a time.
   int run();
@@ -42,8 +43,6 @@ class Job {
   bool is_stopped_ = false;
 };
 
-// Those of the command line, and "time".
-cli::Command command_named(const std::string& name);
-std::vector<std::string> keywords_of(const cli::Command& command);
+[[gnu::visibility("default")]] std::vector<std::string> keywords_named(const std::string& command);
 
 }  // namespace rooftree::python

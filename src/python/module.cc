@@ -11,7 +11,7 @@
 #include "base/interruption.h"
 #include "base/text.h"
 #include "python/job.h"
-#include "tasks/measure/callable.h"
+#include "python/time_command.h"
 
 namespace rooftree::python {
 namespace {
@@ -52,13 +52,12 @@ auto with_python_errors(const Body& body) {
 
 void define(nb::module_& module) {
   module.attr("version") = ROOFTREE_VERSION;
-  module.def("keywords", [](const std::string& name) { return keywords_of(command_named(name)); });
-  module.def("sample_calls", sample_calls);
+  module.def("keywords", keywords_named);
+  module.def("sample_calls", take_samples);
   nb::class_<Job>(module, "Job")
       .def("__init__",
            [](Job* job, const std::string& name, const Given& given, const nb::bytes& program) {
-             with_python_errors(
-                 [&] { new (job) Job(command_named(name), keywords_in(given), text_of(program)); });
+             with_python_errors([&] { new (job) Job(name, keywords_in(given), text_of(program)); });
            })
       .def("run",
            [](Job& job) {

@@ -19,6 +19,10 @@ ExitCode run_time(const cli::Arguments& arguments) {
 
 }  // namespace
 
+std::vector<double> take_samples(const std::function<double(Count)>& run, double seconds) {
+  return sample_calls(run, seconds);
+}
+
 cli::Command time_command() {
   return {"time",
           "",

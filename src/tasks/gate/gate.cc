@@ -4,6 +4,7 @@
 
 #include "io/encoding.h"
 #include "io/files.h"
+#include "io/platform.h"
 #include "io/sha256.h"
 #include "tasks/gate/runner.h"
 #include "tasks/version.h"
@@ -15,8 +16,8 @@ namespace fs = std::filesystem;
 
 constexpr Count kLargestPolicy = kMiB;
 
-void hash_files(const Policy& policy, const std::string& program, Evidence& evidence) {
-  std::vector<std::string> paths{program};
+void hash_files(const Policy& policy, Evidence& evidence) {
+  std::vector<std::string> paths{own_code()};
   for (const GateSide* side : {&policy.baseline, &policy.candidate})
     paths.insert(paths.end(), {side->plugin, side->binary, side->compiler_log});
   for (const std::string& path : paths) {
@@ -49,7 +50,7 @@ Evidence run_gates(const GateRequest& request, const Progress& progress) {
   evidence.candidate = policy.candidate.title();
 
   in_context(evidence.policy_path, [&] {
-    hash_files(policy, request.program, evidence);
+    hash_files(policy, evidence);
     const auto runner = policy.candidate.is_external()
                             ? command_runner(policy, evidence, progress)
                             : kernel_runner(policy, request.program, evidence, progress);

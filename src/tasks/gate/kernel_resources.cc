@@ -41,7 +41,7 @@ void add_hashes(const GpuProgram& program, bool is_cuda, std::vector<KernelResou
   const std::string source = sha256_of_bytes(program.opencl_source);
   const std::string binary =
       is_cuda ? sha256_of_bytes({program.cuda_image.data(), program.cuda_image.size()})
-              : sha256_of_file(own_program());
+              : sha256_of_file(own_code());
   for (KernelResources& kernel : kernels) {
     kernel.source_sha256 = source;
     kernel.binary_sha256 = binary;
