@@ -92,8 +92,11 @@ std::string with_code(std::string_view text) {
       if (closing != std::string_view::npos) add_code(at, closing + 1, 1);
     } else if (text.substr(at).starts_with("--") &&
                (at == 0 || text[at - 1] == ' ' || text[at - 1] == '(')) {
-      const std::size_t end = std::min(text.size(), text.find_first_not_of(kOfOptions, at));
-      if (end > at + 2) add_code(at, end, 0);
+      std::size_t end = std::min(text.size(), text.find_first_not_of(kOfOptions, at));
+      if (end == at + 2) continue;
+      if (end + 1 < text.size() && text[end] == ' ' && text[end + 1] >= '0' && text[end + 1] <= '9')
+        end = text.find_last_not_of(",.;:)", text.find(' ', end + 1) - 1) + 1;  // its number
+      add_code(at, end, 0);
     }
   }
   return html + markup_escaped(text.substr(done));

@@ -7,9 +7,6 @@ namespace rooftree {
 std::string version_in_full() {
   std::string text = std::string(ROOFTREE_VERSION " (commit ") + built_commit() + "; cpu:";
   for (const InstructionSet& set : instruction_sets()) text.append(" ").append(set.name);
-#ifdef __x86_64__
-  text += "; bf16 dot products: compiled, not yet run on a processor that has them";
-#endif
 #ifdef ROOFTREE_OPENCL
   text += "; opencl";
 #endif

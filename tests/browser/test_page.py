@@ -22,6 +22,7 @@ REPORTS = {
         "--context=1k,8k,9k,64k",
         "--batch=1,8,64",
     ],
+    "layouts": ["floor", "qwen3-235b-a22b", "--machine=h200", "--layouts=8"],
     "roofs": ["roofs", "--machine=b200"],
 }
 BOXES = """chart => [chart, ...chart.querySelectorAll("text")].map(node => {

@@ -113,3 +113,5 @@ def test_the_page_gives_the_advice_and_the_bars_before_the_roofline():
     places = [page.index(part) for part in parts]
     assert places == sorted(places)
     assert "(<code>--quant</code> or <code>--weights</code>)" in page
+    page = run("floor", "gpt2", "--machine=h200", "--layouts=2", "--format=html").stdout
+    assert "<code>--dp 2</code> has the highest" in page
