@@ -5,16 +5,18 @@ command's options. `rooftree COMMAND --help` describes them.
 
     report = rooftree.floor("llama-3.1-8b", machine="rtx-4090", quant="Q4_K_M", context=4096)
     print(report)
-    report.total.floor_seconds
+    report.total.floor_tokens_per_second
 """
 
-from . import _native, torch
+from . import _native
+from . import torch as torch
 from ._commands import analyze, bench, compare, floor, gate, plan, profile, roofs
 from ._errors import Error, UnavailableError
 from ._report import Record, Report
-from ._timing import time
+from ._timing import time as time
 
 __version__: str = _native.version
+# Without time and torch, which would replace the modules of those names.
 __all__ = [
     "Error",
     "Record",
@@ -28,6 +30,4 @@ __all__ = [
     "plan",
     "profile",
     "roofs",
-    "time",
-    "torch",
 ]

@@ -28,7 +28,7 @@ def floor(model: Path, **options: Unpack[FloorOptions]) -> Report:
     return run("floor", {"MODEL": model, **options})
 
 
-def analyze(file: Path | Iterable[Path], **options: Unpack[AnalyzeOptions]) -> Report:
+def analyze(file: Path | Iterable[Path] | Report, **options: Unpack[AnalyzeOptions]) -> Report:
     """Places another program's log or trace on the roofline, or reopens a saved report.
 
     The traces of several ranks may be a list of files, or a folder.
@@ -46,20 +46,20 @@ def roofs(**options: Unpack[RoofsOptions]) -> Report:
     return run("roofs", options)
 
 
-def plan(op: str, **options: Unpack[PlanOptions]) -> Report:
+def plan(spec: str, **options: Unpack[PlanOptions]) -> Report:
     """Gives one operator's FLOPs, bytes, floor, kernel and scratch memory. Nothing runs.
 
     plan("attention tokens=64k q_heads=32 kv_heads=4 head_dim=128", machine="h100-sxm")
     """
-    return run("plan", {"OP": op, **options})
+    return run("plan", {"OP": spec, **options})
 
 
-def bench(op: str, **options: Unpack[BenchOptions]) -> Report:
-    """Checks and times one operator on Rooftree's kernels. Lists in `op` make a sweep.
+def bench(spec: str, **options: Unpack[BenchOptions]) -> Report:
+    """Checks and times one operator on Rooftree's kernels. Lists in `spec` make a sweep.
 
     bench("matmul m=1,4,128 n=4096 k=4096 weights=q4_0")
     """
-    return run("bench", {"OP": op, **options})
+    return run("bench", {"OP": spec, **options})
 
 
 def profile(model: Path | None = None, **options: Unpack[ProfileOptions]) -> Report:
@@ -70,10 +70,10 @@ def profile(model: Path | None = None, **options: Unpack[ProfileOptions]) -> Rep
     return run("profile", {"MODEL": model, **options})
 
 
-def compare(a: Path, b: Path, **options: Unpack[CompareOptions]) -> Report:
+def compare(a: Path | Report, b: Path | Report, **options: Unpack[CompareOptions]) -> Report:
     """Says whether `b` is faster than `a`, slower or the same, row by row.
 
-    Both are files that `analyze` reads or, with `run=True`, shell commands to run in turn.
+    Both are reports, files that `analyze` reads or, with `run=True`, shell commands to run in turn.
     A slower row raises nothing: read `report.verdict` or `report.exit_code`.
     """
     return run("compare", {"A": a, "B": b, **options})

@@ -1,10 +1,13 @@
 """Runs a command on a thread of its own, which it may pin, while the caller's thread watches."""
 
+import atexit
 import os
 import sys
+import tempfile
 import threading
 from collections.abc import Mapping
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, wait
+from contextlib import ExitStack
 from pathlib import Path
 
 from . import _native
@@ -14,8 +17,52 @@ from ._words import words_by_keyword
 
 PROGRAM = Path(__file__).with_name("bin") / "rooftree"
 _SECONDS_BETWEEN_UPDATES = 0.2
-# Measurements would spoil each other, and an interruption is for the whole process.
-_one_at_a_time = threading.Lock()
+
+
+class _Runner:
+    """Jobs take turns: measurements would spoil each other, and an interruption stops all."""
+
+    def __init__(self) -> None:
+        self.forget()
+        os.register_at_fork(after_in_child=self.forget)
+        atexit.register(self._end)
+
+    def forget(self) -> None:
+        self._turn = threading.Lock()
+        self._running: _native.Job | None = None
+
+    def _end(self) -> None:
+        if job := self._running:
+            job.stop()
+            with self._turn:
+                pass
+
+    def run(self, job: _native.Job) -> int:
+        result = Future[int]()
+
+        # The turn ends with the work, even if a second Ctrl-C has ended the wait for it.
+        def work() -> None:
+            with self._turn:
+                self._running = job
+                try:
+                    if result.set_running_or_notify_cancel():
+                        result.set_result(job.run())
+                except Exception as error:
+                    result.set_exception(error)
+                finally:
+                    self._running = None
+
+        try:
+            threading.Thread(target=work, name="rooftree", daemon=True).start()
+            _watch(job, result)
+        finally:
+            job.stop()
+            if not result.cancel():
+                wait([result])
+        return result.result()
+
+
+_runner = _Runner()
 
 
 def _watch(job: _native.Job, result: Future[int]) -> None:
@@ -33,18 +80,24 @@ def _watch(job: _native.Job, result: Future[int]) -> None:
             print(f"\r{'':{width}}\r", end="", file=sys.stderr, flush=True)
 
 
-def run(command: str, keywords: Mapping[str, object]) -> Report:
+def job_of(command: str, keywords: Mapping[str, object]) -> _native.Job:
+    """Checks the names of the keywords. Nothing runs yet."""
     for keyword in ("output", "format"):
         if keyword in keywords:
             raise Error(f"{command}() has no argument '{keyword}'; use the report's save()")
-    job = _native.Job(command, words_by_keyword(keywords), os.fsencode(PROGRAM))
-    with _one_at_a_time, ThreadPoolExecutor(1, "rooftree") as worker:
-        try:
-            result = worker.submit(job.run)
-            _watch(job, result)
-        finally:
-            job.stop()
-    exit_code = result.result()
+    return _native.Job(command, words_by_keyword(keywords), os.fsencode(PROGRAM))
+
+
+def run(command: str, keywords: Mapping[str, object]) -> Report:
+    with ExitStack() as folders:
+        given = dict(keywords)
+        for keyword, value in keywords.items():
+            if isinstance(value, Report):
+                folder = folders.enter_context(tempfile.TemporaryDirectory())
+                given[keyword] = path = Path(folder, f"{keyword.lower()}.json")
+                value.save(path)
+        job = job_of(command, given)
+        exit_code = _runner.run(job)
     if not job.has_result():
         raise Error("; ".join(job.diagnostics()))
     for message in job.diagnostics():

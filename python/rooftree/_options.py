@@ -4,11 +4,13 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Literal, TypedDict
 
+from ._report import Report
+
 Path = str | os.PathLike[str]
 Count = int | str  # such as 4096 or "4k"
 Counts = Count | Iterable[Count]
 Names = str | Iterable[str]
-Amount = str  # with its unit, such as "360GB/s" or "12GiB"
+Amount = str | float  # such as "360GB/s" or "12GiB"; a number counts bytes, FLOPs and seconds
 Phase = Literal["decode", "prefill"]
 
 
@@ -29,7 +31,7 @@ class FigureOptions(TypedDict, total=False):
 
 
 class KernelOptions(DeviceOptions, DetailOptions, total=False):
-    machine: Path | None
+    machine: Path | Report | None
     isa: str | None
     kernel: str | None
     tune: Names | Mapping[str, Counts] | None
@@ -61,7 +63,7 @@ class PlacementOptions(DeviceOptions, DetailOptions, FigureOptions, total=False)
 
 
 class FloorOptions(PlacementOptions, total=False):
-    machine: Path | Iterable[Path] | None
+    machine: Path | Report | Iterable[Path] | None
     phase: Phase | None
     context: Counts | None
     batch: Counts | None
@@ -80,7 +82,7 @@ class FloorOptions(PlacementOptions, total=False):
 
 
 class AnalyzeOptions(PlacementOptions, total=False):
-    machine: Path | None
+    machine: Path | Report | None
     model: Path | None
     context: Count | None
     batch: Count | None
@@ -90,7 +92,7 @@ class AnalyzeOptions(PlacementOptions, total=False):
 
 
 class RoofsOptions(DeviceOptions, RemoteOptions, total=False):
-    machine: Path | None
+    machine: Path | Report | None
     refresh: bool
     list: bool
 
@@ -129,4 +131,4 @@ class GateOptions(TypedDict, total=False):
 
 
 class TimeOptions(DeviceOptions, DetailOptions, FigureOptions, total=False):
-    machine: Path | None
+    machine: Path | Report | None

@@ -51,6 +51,12 @@ class Report:
         record: Record = json.loads(self._rendered("json"), object_hook=Record)
         return record
 
+    @property
+    def runs(self) -> list[Record]:
+        """The result for each value of a sweep or each run of a log, even if there is only one."""
+        runs: list[Record] = self._record.get("runs") or [self._record]
+        return runs
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
@@ -72,7 +78,8 @@ class Report:
         import pandas
 
         table = io.StringIO(self._rendered("csv"))
-        return pandas.read_csv(table, keep_default_na=False, na_values=[""])
+        frame = pandas.read_csv(table, keep_default_na=False, na_values=[""])
+        return frame.drop(columns="saved_step", errors="ignore")
 
     def save(
         self, path: str | os.PathLike[str], *, format: str | None = None, force: bool = False
@@ -81,7 +88,7 @@ class Report:
 
         A file that exists is replaced only with `force`.
         """
-        keywords = {"output": path, "format": format, "force": force}
+        keywords = {"output": os.fspath(path), "format": format, "force": force}
         self._job.save(words_by_keyword(keywords | {"wide": self._wide, "explain": self._explain}))
 
     def __repr__(self) -> str:

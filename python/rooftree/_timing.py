@@ -16,6 +16,7 @@ def time(
     *,
     synchronize: Callable[[], object] | None = None,
     seconds: float = 1.0,
+    name: str | None = None,
     hot: bool = True,
     **options: Unpack[TimeOptions],
 ) -> Report:
@@ -27,13 +28,14 @@ def time(
     waits for it as `synchronize`, and name the GPU with `machine` or `device`. `hot` says that
     every call uses the same data, so that data which fits a cache is held to that cache's speed.
     """
-    if not callable(fn):
-        raise Error(f"fn: expected a function, such as `lambda: a @ b`, not {type(fn).__name__}")
-    if not 0 <= seconds < math.inf:
-        raise Error(f"seconds: {seconds} is not a length of time")
+    for keyword, function in {"fn": fn, "synchronize": synchronize or fn}.items():
+        if not callable(function):
+            raise Error(f"{keyword}: expected a function, not {type(function).__name__}")
+    if not (isinstance(seconds, int | float) and 0 <= seconds < math.inf):
+        raise Error(f"seconds: {seconds!r} is not a number of seconds")
     if synchronize and not any(map(options.get, ("machine", "device", "bandwidth"))):
         raise Error("synchronize needs machine or device, to say whose roofs apply")
-    name = getattr(fn, "__name__", "<lambda>")
+    name = name or getattr(fn, "__name__", "<lambda>")
     keywords = {"OP": spec, "name": "Python" if name == "<lambda>" else name, "hot": hot, **options}
     run("time", keywords)  # Bad input is refused, and the roofs are measured, before the timing.
 

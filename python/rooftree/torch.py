@@ -1,14 +1,15 @@
 """PyTorch's profiler, with a Rooftree report as its result. Only profile() imports torch."""
 
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Unpack
 
-from ._commands import analyze
+from ._commands import analyze, roofs
 from ._errors import Error
-from ._options import AnalyzeOptions
+from ._jobs import job_of
+from ._options import AnalyzeOptions, Path
 from ._report import Report
 
 __all__ = ["Profile", "profile"]
@@ -28,17 +29,21 @@ class Profile:
 
 
 @contextmanager
-def profile(**options: Unpack[AnalyzeOptions]) -> Iterator[Profile]:
+def profile(*, trace: Path | None = None, **options: Unpack[AnalyzeOptions]) -> Iterator[Profile]:
     """Profiles the block, with the operators' shapes. The options are those of `analyze`.
 
         with rooftree.torch.profile() as p:
             model(ids)
         print(p.report)
 
-    Run the model once before, since a first call is slow.
+    Run the model once before, since a first call is slow. `trace` is a file to keep the trace.
     """
     import torch
 
+    # Mistyped names are refused before the work is done.
+    job_of("analyze", {"FILE": "-", **options, "machine": None})
+    if machine := options.get("machine"):
+        roofs(machine=machine)
     result = Profile()
     with torch.profiler.profile(record_shapes=True) as profiler:
         yield result
@@ -47,7 +52,9 @@ def profile(**options: Unpack[AnalyzeOptions]) -> Iterator[Profile]:
             torch.cuda.synchronize()
     if not on_gpu and not any(map(options.get, ("machine", "bandwidth"))):
         options["machine"] = "local"
+        if torch.get_num_threads() < len(os.sched_getaffinity(0)):
+            options.setdefault("threads", torch.get_num_threads())
     with tempfile.TemporaryDirectory() as folder:
-        trace = Path(folder, "trace.json")
-        profiler.export_chrome_trace(str(trace))
-        result._report = analyze(trace, **options)
+        path = os.fspath(trace or os.path.join(folder, "trace.json"))
+        profiler.export_chrome_trace(path)
+        result._report = analyze(path, **options)

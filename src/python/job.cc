@@ -65,6 +65,8 @@ cli::Arguments arguments_of(const cli::Command& command, const Keywords& keyword
       const bool is_flag = option.kind == cli::Option::kFlag;
       if (is_flag != words.empty())
         reject("{} takes {}", found.key(), is_flag ? "True or False" : "a value");
+      if (option.kind == cli::Option::kValue && !option.key().starts_with('-') && words.size() > 1)
+        reject("{}() takes one string or path as its {}", command.name, lower_case(option.key()));
       given[option.key()] = option.kind == cli::Option::kValue
                                 ? std::vector{fmt::to_string(fmt::join(words, ","))}
                                 : words;

@@ -51,6 +51,7 @@ auto with_python_errors(const Body& body) {
 }
 
 void define(nb::module_& module) {
+  nb::set_leak_warnings(false);  // A daemon thread may still hold a job when Python ends.
   module.attr("version") = ROOFTREE_VERSION;
   module.def("keywords", keywords_named);
   module.def("sample_calls", take_samples);

@@ -357,8 +357,8 @@ Profile header_from_json(const JsonValue& report) {
   if (const auto speculation = run.find("speculation"))
     profile.speculation = read_speculation(*speculation);
   profile.planned_memory = read_counts(run, "planned_memory_bytes");
-  std::ranges::stable_partition(profile.planned_memory,
-                                [](const auto& part) { return part.first == "weights"; });
+  std::stable_partition(profile.planned_memory.begin(), profile.planned_memory.end(),
+                        [](const auto& part) { return part.first == "weights"; });
   profile.samples = read_samples(run, "samples_seconds");
   profile.samples_with_timers = read_samples(run, "samples_with_timers_seconds");
   if (const auto total = report.find("total"); total && total->find("idle_seconds"))

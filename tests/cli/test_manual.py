@@ -27,8 +27,8 @@ def test_every_command_runs_or_says_what_it_needs(tmp_path, page):
     ]
     assert len(lines) >= 5
     for line in lines:
-        if line.startswith("scripts/test "):
-            continue  # it runs this test
+        if line.startswith(("scripts/test ", "pip install ")):
+            continue  # the one runs this test, and scripts/test-packages does the other
         # The script ends in that command, and CI has just done the rest.
         line = re.sub(r"^scripts/start ", "rooftree profile ", line)
         environment = os.environ | {"PATH": f"{BUILD}:{os.environ['PATH']}"}

@@ -98,3 +98,24 @@ def test_a_thousand_calls_leak_nothing():
 
     warm = resident_bytes_after(100)
     assert resident_bytes_after(1000) - warm < 2**20
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "assert multiprocessing.get_context('fork').Pool(1).apply(flops) > 0",
+        "pass",
+    ],
+)
+def test_a_fork_or_an_exit_while_another_thread_is_in_a_call(ending):
+    code = f"""
+import multiprocessing, threading, time, rooftree
+def flops():
+    return rooftree.floor("gpt2").total.flops
+def long_call():
+    rooftree.compare("sleep 900", "sleep 900", run=True)
+threading.Thread(target=long_call, daemon=True).start()
+time.sleep(0.5)
+{ending}
+"""
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=300)

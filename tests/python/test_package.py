@@ -88,6 +88,25 @@ candidate.plugin = "{BUILD}/tests/libfaulty_plugin.so"
     assert report.gates == document("gate", policy, code=1, cwd=tmp_path)["gates"]
 
 
+def test_a_report_stands_for_its_file():
+    roofs = rooftree.roofs(machine="t4")
+    assert rooftree.floor("gpt2", machine=roofs).total == rooftree.floor("gpt2", machine="t4").total
+    saved = rooftree.analyze(DATA / "report-1.json")
+    files = rooftree.compare(DATA / "report-1.json", DATA / "report-1.json")
+    assert rooftree.compare(saved, saved).rows == files.rows
+
+
+@pytest.mark.parametrize("batches", [[4], [4.0, np.int64(8)]])
+def test_a_sweep_of_any_length_has_runs(batches):
+    report = rooftree.floor("gpt2", batch=batches, wide=np.True_)
+    assert [run.step.batch for run in report.runs] == batches
+
+
+def test_a_command_is_not_a_list():
+    with pytest.raises(rooftree.Error, match="one string"):
+        rooftree.compare(["sleep", "1"], ["sleep", "2"], run=True)
+
+
 def test_attributes_and_a_table():
     report = rooftree.floor("llama-3.1-8b", bandwidth="1TB/s", context=1)
     # 7.5 billion bf16 weights, since only one row of the embedding is read.
