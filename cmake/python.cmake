@@ -13,7 +13,7 @@ nanobind_add_module(rooftree_native STABLE_ABI NB_SUPPRESS_WARNINGS python/modul
 foreach(library nanobind-static nanobind-static-abi3)
   if(TARGET ${library})
     target_compile_options(${library} PRIVATE -w)
-    set_target_properties(${library} PROPERTIES UNITY_BUILD OFF)
+    set_target_properties(${library} PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF) # not ours to lint
   endif()
 endforeach()
 target_link_libraries(rooftree_native PRIVATE rooftree_python rooftree_base nlohmann_json::nlohmann_json)
