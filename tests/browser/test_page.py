@@ -73,7 +73,7 @@ def test_no_label_collides_or_leaves_its_chart(open_report, name):
 
 
 def test_every_operator_is_drawn_and_every_roof_is_named(open_report):
-    roofline = open_report("crowded").locator("svg").first
+    roofline = open_report("crowded").locator("svg").nth(1)
     assert roofline.locator(".tip").count() == 200
     assert roofline.locator(".label").count() >= 8
     assert roofline.locator(".roof-label").count() == roofline.locator(".roof").count() >= 5
@@ -85,7 +85,7 @@ def test_names_stay_text_in_cells_and_tips(open_report):
     cells = page.locator("table").last.locator("td:first-child").all_text_contents()
     assert cells[:5] == many_operators.HOSTILE
     assert not page.locator("#tip").is_visible()
-    page.locator("svg").nth(1).locator(".time").first.hover()
+    page.locator("svg").first.locator(".time").first.hover()
     assert page.locator("#tip").is_visible()
     assert page.locator("#tip").inner_text().startswith("</script><b>\n1.00 s in 1 call")
 
