@@ -75,12 +75,6 @@ void write_to_stdout(std::string_view text) {
 }
 
 void Output::write(const std::string& text, const std::vector<Warning>& warnings) const {
-  write([text](Format /*format*/, const Detail& /*detail*/) { return text; }, warnings);
-}
-
-void Output::write(const Rendering& rendering, const std::vector<Warning>& warnings) const {
-  if (caller_->take_result) return caller_->take_result(rendering);
-  const std::string text = rendering(format_, detail_);
   clear_progress();
   if (!path_.empty()) {
     write_file(path_, {text}, overwrite_);

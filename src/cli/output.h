@@ -23,27 +23,34 @@ class Output {
     return path_.empty() && format_ != Format::kText && format_ != Format::kMarkdown;
   }
   // CSV and SVG have no place for warnings, so they become diagnostics.
-  void write(const Rendering& rendering, const std::vector<Warning>& warnings) const;
-  // For a result that has only one format.
   void write(const std::string& text, const std::vector<Warning>& warnings) const;
+  void write(const Rendering& rendering) const { write(rendering(format_, detail_), {}); }
   // For results that render() takes with a format, and perhaps with a detail.
   template <class... Parts>
   void write_rendered(const std::vector<Warning>& warnings, const Parts&... parts) const {
-    write(
-        [parts...](Format format, const Detail& detail) {
-          if constexpr (requires { render(parts..., format, detail); }) {
-            return render(parts..., format, detail);
-          } else {
-            return render(parts..., format);
-          }
-        },
-        warnings);
+    // Only a caller that keeps the result needs a copy, which can be large.
+    if (caller_->take_result) {
+      caller_->take_result([parts...](Format format, const Detail& detail) {
+        return rendered(format, detail, parts...);
+      });
+    } else {
+      write(rendered(format_, detail_, parts...), warnings);
+    }
   }
   ExitCode write(const Assessment& assessment) const;
   ExitCode write(const Series& series) const;
   ExitCode write(const std::vector<HostResult>& hosts) const;
 
  private:
+  template <class... Parts>
+  static std::string rendered(Format format, const Detail& detail, const Parts&... parts) {
+    if constexpr (requires { render(parts..., format, detail); }) {
+      return render(parts..., format, detail);
+    } else {
+      return render(parts..., format);
+    }
+  }
+
   const Caller* caller_;
   std::string path_;  // empty for standard output
   bool overwrite_;

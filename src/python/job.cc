@@ -140,7 +140,7 @@ void Job::save(const Keywords& keywords) const {
   const cli::Command saving{
       "save", "", "", {cli::output_options(), cli::detail_options()}, nullptr};
   const cli::Caller writer{};
-  cli::Output(arguments_of(saving, keywords, writer)).write(rendering_, {});
+  cli::Output(arguments_of(saving, keywords, writer)).write(rendering_);
 }
 
 }  // namespace rooftree::python
