@@ -53,6 +53,7 @@ def test_optional_packages_are_not_imported():
     ],
 )
 def test_ctrl_c_stops_a_long_call(call):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     # The timer is a Python thread, so it only fires if the call has released the GIL.
     timer = threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT))
     timer.start()
