@@ -1,6 +1,7 @@
 """The speeds that engines print, the placements in them, and the advice that follows."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -120,24 +121,28 @@ def test_speculation_gets_no_verdict():
 
 @needs_llama_cpp
 def test_what_llama_cpp_itself_prints(tmp_path):
-    def printed(program, *options):
-        command = [PROGRAMS / program, "-m", model, *options]
-        return subprocess.run(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            check=True,
-        ).stdout.decode(errors="replace")
+    def printed(last_line, program, *options):
+        # llama.cpp exits without waiting for its logging thread, so a busy machine loses last lines.
+        for _ in range(30):
+            text = subprocess.run(
+                [PROGRAMS / program, "-m", model, *options],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                check=True,
+            ).stdout.decode(errors="replace")
+            if re.search(last_line, text):
+                return text
+        pytest.fail(f"{program} never printed {last_line}:\n{text}")
 
     model = write_model(tmp_path / "model.gguf")
-    report = analyzed(printed("llama-completion", "-p", "hello", "-n", "5", "--ignore-eos", "-v"))
+    options = ("-p", "hello", "-n", "5", "--ignore-eos", "-v")
+    report = analyzed(printed("total time =", "llama-completion", *options))
     assert [one[0] for one in runs_of(report)] == ["prefill", "decode"]
     assert report["model"]["architecture"] == "llama"
-    for form in ("md", "jsonl"):
-        text = printed(
-            "llama-batched-bench", "-npp", "8", "-ntg", "4", "-npl", "2", "--output-format", form
-        )
+    for form, row in (("md", r"\| +8 \| +4 \|"), ("jsonl", '"speed_tg"')):
+        options = ("-npp", "8", "-ntg", "4", "-npl", "2", "--output-format", form)
+        text = printed(row, "llama-batched-bench", *options)
         assert [one[:3] for one in runs_of(analyzed(text))] == [
             ("prefill", 8, 2),
             ("decode", 12, 2),
