@@ -172,7 +172,7 @@ TEST_P(Conformance, AttentionAtBlockEdges) {
         window));
   check_every_kernel("attention tokens=100 queries=100 q_heads=2 kv_heads=1 head_dim=16 window=1");
   check_every_kernel("attention tokens=1100 queries=11 q_heads=2 kv_heads=1 head_dim=16");
-  for (const int partitions : {1, 3, 64}) {
+  for (const int partitions : {1, 3, 9, 17, 64}) {
     check("attention tokens=2100 queries=3 q_heads=2 kv_heads=1 head_dim=16 window=1300",
           {"split_kv", {{"partitions", partitions}}});
   }

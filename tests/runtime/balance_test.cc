@@ -85,9 +85,13 @@ SimdKernels counting_kernels() {
   kernels.attend = [](const AttendArgs& args) {
     Count blocks = 0;
     for (Count index = args.blocks.begin; index < args.blocks.end; ++blocks)
-      index += 1 + ((index + 1) % cpu::kStripeBlocks == 0 ? args.skipped_blocks : 0);
+      index += 1 + ((index + 1) % args.stripe_blocks == 0 ? args.skipped_blocks : 0);
     SimulatedThreads::spend(blocks * cpu::kKvBlock * args.row_count *
                             (args.head_dim + args.value_dim));
+  };
+  kernels.attend_query = [](const QueryAttendArgs& args) {
+    SimulatedThreads::spend(std::max<Count>(0, args.columns.size()) * args.kv_heads * args.group *
+                            (args.cache.keys.dim + args.cache.values.dim));
   };
   return kernels;
 }
@@ -106,6 +110,8 @@ double time_of(const std::vector<std::string>& specs, int threads) {
     BufferSet buffers(memory, planned.workload.buffers);
     if (std::holds_alternative<GatherMatmul>(call.op))
       fill_buffers(buffers, {.only = GatherMatmul::kIds});
+    if (std::holds_alternative<MaskedAttention>(call.op))
+      fill_buffers(buffers, {.only = MaskedAttention::kMask});
     std::vector<View> views;
     views.reserve(call.bindings.size());
     for (const Binding& binding : call.bindings) views.push_back(buffers.view(binding));
@@ -149,12 +155,23 @@ TEST(Balance, OfALayerOnManyThreads) {
         const double excess = imbalance(layer_of(has_experts, m), threads);
         fmt::print(" {:.0f} |", 100 * excess);
         // Beyond these counts the matrices have too few panels, or the experts too few routes.
-        if (threads <= (has_experts ? 16 : m == 1 ? 32 : 128)) {
+        if (threads <= (has_experts ? 16 : m == 1 ? 64 : 128)) {
           EXPECT_LT(excess, 0.1) << threads << " threads, m=" << m;
         }
+        EXPECT_LT(excess, 0.5) << threads << " threads, m=" << m;
       }
       fmt::print("\n");
     }
+  }
+}
+
+// 4,096 keys are 256 granules of 16, so at worst 96 threads take 3 where 2.67 would be perfect.
+TEST(Balance, OfDecodeAttentionOnLlamaCppsCache) {
+  for (const int threads : {4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128}) {
+    EXPECT_LE(
+        imbalance({"masked_attention tokens=4096 q_heads=32 kv_heads=4 head_dim=128"}, threads),
+        0.125)
+        << threads << " threads";
   }
 }
 

@@ -29,10 +29,15 @@ void store_row(const Launch& launch, Count row, const float* values) {
                        out.element_bytes);
 }
 
+// Long stripes are read fastest, since the hardware prefetches past a stripe's end. But many
+// partitions need short ones, so that a context of 4,096 has work for up to 32 of them.
+Count stripe_blocks_for(Count partitions) { return partitions <= 8 ? 8 : partitions <= 16 ? 4 : 2; }
+
 // Stripe j of the keys goes to partition j mod P.
 void run_split_kv(const Launch& launch) {
   const auto& op = std::get<Attention>(launch.op);
   const Count partitions = launch.setting(kPartitions);
+  const Count stripe_blocks = stripe_blocks_for(partitions);
   auto* maximums = launch.region<float>(kMaximum);  // each [row][partition]
   auto* denominators = launch.region<float>(kDenominator);
   auto* numerators = launch.region<float>(kNumerator);
@@ -45,11 +50,12 @@ void run_split_kv(const Launch& launch) {
                     numerators + (row * partitions + partition) * op.value_dim, state);
         },
         [&](AttendArgs& args) {
-          const Count stripe = args.blocks.begin / kStripeBlocks;
+          const Count stripe = args.blocks.begin / stripe_blocks;
           const Count own_stripe =
               stripe + (partition + partitions - stripe % partitions) % partitions;
-          args.blocks.begin = std::max(args.blocks.begin, own_stripe * kStripeBlocks);
-          args.skipped_blocks = (partitions - 1) * kStripeBlocks;
+          args.blocks.begin = std::max(args.blocks.begin, own_stripe * stripe_blocks);
+          args.stripe_blocks = stripe_blocks;
+          args.skipped_blocks = (partitions - 1) * stripe_blocks;
         },
         [&](Count row, const AttentionRow& state) {
           maximums[row * partitions + partition] = state.maximum;

@@ -88,6 +88,7 @@ void attend_rows(const Launch& launch, Count slab, Range queries, int thread, co
                     .blocks = {rows[0].visible.begin / kKvBlock,
                                ceil_div(rows[count - 1].visible.end, kKvBlock)},
                     .stored_blocks = key_layout.slots / kKvBlock,
+                    .stripe_blocks = 1,
                     .skipped_blocks = 0,
                     .rows = rows.data(),
                     .row_count = count};

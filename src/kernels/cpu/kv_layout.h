@@ -14,9 +14,6 @@
 namespace rooftree::cpu {
 
 inline constexpr int kKvBlock = 64;
-// Partitions alternate in stripes of this many blocks. With shorter ones the hardware prefetches
-// into a neighbour's stripe, and that bandwidth is lost.
-inline constexpr int kStripeBlocks = 8;
 inline constexpr int kValuePadding = 16;
 inline constexpr int kKvRun = 32;  // the values under one scale
 

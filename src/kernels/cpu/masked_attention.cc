@@ -211,17 +211,21 @@ Count traffic_of(const Op& any, Count passes) {
   return sum(cost_of(any).bytes - cache_bytes, std::max(cache_bytes, product(passes, pass_bytes)));
 }
 
+// Two tasks for every core of the machine, or one where the merge would otherwise grow long. The
+// thread count has no say, because the partitions decide the order of the sums.
+Count partitions_per_query(Count query_rows, const DeviceDescription& device) {
+  constexpr Count kCheapToMerge = 64;
+  const Count two_each = ceil_div(2 * Count{device.machine_cores}, query_rows);
+  return two_each <= kCheapToMerge ? two_each : ceil_div(device.machine_cores, query_rows);
+}
+
 }  // namespace
 
 PlanResult plan_per_query(const Op& any, const DeviceDescription& device, const Tuning& tuning) {
   const auto& op = std::get<Masked>(any);
   if (auto refusal = refuse_masked(any, tuning)) return *refusal;
-  // Two tasks for every core of the machine. The thread count has no say, because the partitions
-  // decide the order of the sums.
   const Count query_rows = product(op.batch, op.queries);
-  const Count partitions =
-      tuned(tuning, "partitions",
-            std::min<Count>(64, ceil_div(2 * Count{device.machine_cores}, query_rows)));
+  const Count partitions = tuned(tuning, "partitions", partitions_per_query(query_rows, device));
   Plan plan{.kernel = {}, .run = run_per_query};
   plan.settings = {{"partitions", partitions}};
   plan.add_scratch("states",

@@ -82,6 +82,7 @@ struct AttendArgs {
   float softcap;  // 0 for none
   Range blocks;
   Count stored_blocks;   // block j lies at j mod this
+  Count stripe_blocks;   // a power of two
   Count skipped_blocks;  // after each stripe
   AttentionRow* rows;
   Count row_count;

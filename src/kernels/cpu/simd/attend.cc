@@ -269,7 +269,7 @@ void attend_as(const AttendArgs& args) {
   const Count tiles = (args.row_count + kTileRows - 1) / kTileRows;
   const Count tile_rows = (args.row_count + tiles - 1) / tiles;
   const auto after = [&](Count index) {
-    return index + 1 + ((index + 1) % cpu::kStripeBlocks == 0 ? args.skipped_blocks : 0);
+    return index + 1 + (((index + 1) & (args.stripe_blocks - 1)) == 0 ? args.skipped_blocks : 0);
   };
   for (Count index = args.blocks.begin; index < args.blocks.end; index = after(index)) {
     const Count slot = index % args.stored_blocks;
