@@ -1,9 +1,12 @@
 #include "ggml/backend/pages.h"
 
+#include <linux/mempolicy.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <fstream>
@@ -50,6 +53,30 @@ void copy_and_release(const std::byte* from, std::size_t bytes, std::byte* to) {
     std::memcpy(to + done, from + done, slice);
     const std::size_t lead = (address + done) % page;
     if (releases) madvise(const_cast<std::byte*>(from) + done - lead, lead + slice, MADV_DONTNEED);
+  }
+}
+
+void move_to_own_node(const std::byte* begin, std::size_t bytes) {
+  static const bool kHasSeveralNodes = access("/sys/devices/system/node/node1", F_OK) == 0;
+  int policy = 0;
+  unsigned node = 0;
+  if (!kHasSeveralNodes || syscall(SYS_get_mempolicy, &policy, nullptr, 0, nullptr, 0) != 0 ||
+      policy != MPOL_DEFAULT || syscall(SYS_getcpu, nullptr, &node, nullptr) != 0)
+    return;
+  // A huge page moves whole, so threads that share one must not pull it back and forth.
+  constexpr std::size_t kHugePage = std::size_t{2} << 20;
+  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  const std::size_t count = kHugePage / page;
+  std::array<const std::byte*, kHugePage / 4096> pages;
+  std::array<int, pages.size()> nodes;
+  std::array<int, pages.size()> statuses;
+  nodes.fill(static_cast<int>(node));
+  for (std::size_t offset = -reinterpret_cast<std::uintptr_t>(begin) % kHugePage; offset < bytes;
+       offset += kHugePage) {
+    for (std::size_t i = 0; i < count; ++i) pages[i] = begin + offset + i * page;
+    if (syscall(SYS_move_pages, 0, count, pages.data(), nodes.data(), statuses.data(),
+                MPOL_MF_MOVE) < 0)
+      return;
   }
 }
 

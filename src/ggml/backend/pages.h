@@ -25,4 +25,8 @@ class Pages {
 // are released as they are copied, so that the weights are not resident twice.
 void copy_and_release(const std::byte* from, std::size_t bytes, std::byte* to);
 
+// Linux keeps a page on the NUMA node of the thread that first touched it. This moves each 2 MiB
+// that begins in a range to the calling thread's node, unless the user has set a memory policy.
+void move_to_own_node(const std::byte* begin, std::size_t bytes);
+
 }  // namespace rooftree::ggml
