@@ -2,7 +2,22 @@
 """What share of Rooftree's floor published serving deployments reach in decoding.
 
 The input is the table of measured runs in NVIDIA's aiconfigurator (silicon_sample.csv), plain or
-gzipped. docs/parallel.md states the method.
+gzipped. A share is the floor of one decode step, at the prompt plus half of the output, divided by
+the measured time per output token. The batch is the requested concurrency times the part of a
+request's time that it spends decoding, as opposed to waiting for its first token.
+
+A run without its number of GPUs cannot be expressed. A run that leaves open whether attention was
+data-parallel, or how many decode workers shared the requests, is left out of the table, and is only
+checked against the lowest floor that it allows. That assumes as many workers as any complete row
+has for a worker of that size; --one-worker assumes one.
+
+Seven runs beat their floor, probably for these reasons:
+- Three of gpt-oss-120b on H100 report, at a concurrency of 512, about the time per token of 4
+  requests, after 20 s of waiting. Far fewer requests can have been decoding.
+- One of Qwen3-32B on H100 gives no concurrency, so its batch may be the configured limit. Reading
+  that batch's KV cache alone would take longer than the step.
+- Three of DeepSeek-R1 on B200 take less than a third of the time per token of a complete row with
+  the same settings. They may use speculative decoding or more workers; the source records neither.
 """
 
 import argparse
@@ -206,7 +221,7 @@ def print_shares(results: list[Result]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("table", type=Path)
     parser.add_argument("--rooftree", default=str(Path(__file__).parents[1] / "build/rooftree"))
     parser.add_argument(

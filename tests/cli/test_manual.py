@@ -23,7 +23,7 @@ def test_every_command_runs_or_says_what_it_needs(tmp_path, page):
     lines = [
         line
         for line in "".join(blocks).splitlines()
-        if not re.search(r"# needs a (GPU|download)$", line)
+        if not re.search(r"# needs (a GPU|llama\.cpp)$", line)
     ]
     assert len(lines) >= 5
     for line in lines:
