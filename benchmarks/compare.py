@@ -93,30 +93,6 @@ def opencl_contests() -> list[Contest]:
     ]
 
 
-def print_shares(threads: int, rounds: int, model: Path | None) -> None:
-    """How near Rooftree's own kernels come to the floor."""
-    source = str(model or "smollm2-135m")
-    quantized = ["profile", source, "--weights=q4_0"]
-    commands = {
-        "decode, bf16, context 512": ["profile", "smollm2-135m", "--weights=bf16"],
-        "decode, q4_0, context 512": quantized,
-        "decode, q4_0, context 4096": [*quantized, "--context=4096"],
-        "prefill, q4_0, 512 tokens": [*quantized, "--phase=prefill"],
-        "f32 matmul, 512 cubed": ["bench", "matmul", "m=512", "n=512", "k=512"],
-    }
-    print("\n| Work | % of optimal | Range | Highest row |")
-    print("|---|--:|--:|--:|")
-    for name, command in commands.items():
-        reports = [rooftree(threads, *command) for _ in range(rounds)]
-        totals = [report["total"] for report in reports]
-        shares = [total["percent_of_optimal"] for total in totals]
-        highest = max(row["percent_of_optimal"] for report in reports for row in report["rows"])
-        print(
-            f"| {name} | {statistics.median(shares):.0f} | {min(shares):.0f} to {max(shares):.0f} "
-            f"| {highest:.0f} |"
-        )
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     parser.add_argument(
@@ -156,8 +132,6 @@ def main() -> None:
     print(f"{cpu['name']}, {options.threads} threads, {isa}; medians of {options.rounds} rounds.")
     print(f"{blas.version}; {versions_of(peers) or 'no llama-bench was given'}.\n")
     print(table)
-    if not options.only:
-        print_shares(options.threads, options.rounds, next(iter(options.model), None))
 
 
 if __name__ == "__main__":
