@@ -50,8 +50,9 @@ struct MatmulArgs {
   Count start_stride;
   float* y;
   Count y_stride;
-  Count streams = 1;       // at most kMostStreams
-  bool is_narrow = false;  // as quantize_row() was told
+  Count streams = 1;             // at most kMostStreams
+  bool is_narrow = false;        // as quantize_row() was told
+  bool is_non_temporal = false;  // how an AVX-512 GEMV prefetches quantized weights
 };
 
 // One query head's online softmax: out = numerator / denominator.

@@ -29,7 +29,7 @@ struct Bf16Pairs {
 
   // x is [k][row], and each even k holds its own value below that of the next.
   template <bool kGrouped, std::size_t kRows, std::size_t kWidth>
-  static HWY_INLINE void add(const BlockFormat& /*format*/, const std::byte* at, Count lane,
+  static HWY_INLINE void add(const MatmulArgs& /*args*/, const std::byte* at, Count lane,
                              const std::uint32_t* x, Count x_stride, Count /*first*/, Count depth,
                              Count prefetch_bytes, Tile<Floats, kRows, kWidth>& sums) {
     for (; depth > 0; depth -= 2, at += 2 * kStepBytes, x += 2 * x_stride) {

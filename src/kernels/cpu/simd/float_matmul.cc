@@ -15,7 +15,7 @@ struct FloatMatmul {
 
   // x is [k][row] in a group, and otherwise [row][k].
   template <bool kGrouped, std::size_t kRows, std::size_t kWidth>
-  static HWY_INLINE void add(const BlockFormat& /*format*/, const std::byte* at, Count lane,
+  static HWY_INLINE void add(const MatmulArgs& /*args*/, const std::byte* at, Count lane,
                              const float* x, Count x_stride, Count first, Count depth,
                              Count prefetch_bytes, Tile<Floats, kRows, kWidth>& sums) {
     at += first * kStepBytes + lane * kElementBytes<kType>;

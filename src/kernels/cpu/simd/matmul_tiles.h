@@ -7,7 +7,7 @@
 // offers kAccumulators, kMostRows of a GEMV and kMostRowsInStreams, kTileRows if it takes groups,
 // the Activation type, kSliceDepth (the values of k in about 512 bytes of a panel), and
 //   template <bool kGrouped>
-//   static void add(format, panel, lane, x, x_stride, first_k, depth, prefetch_bytes, Tile& sums)
+//   static void add(args, panel, lane, x, x_stride, first_k, depth, prefetch_bytes, Tile& sums)
 namespace rooftree::ROOFTREE_ISA {
 
 using cpu::kPanelRows;
@@ -72,7 +72,7 @@ HWY_NOINLINE void multiply_streams(const MatmulArgs& args, Count first, Count ap
         Sums& home = kept[stream * kTiles + tile];
         for_each_cell<kRows, kWidth>([&](Count r, Count v) { sums[r][v] = home[r][v]; });
         MatmulKernel::template add<false>(
-            args.format, panel + stream * stream_bytes, tile * kWidth * kLanes, x, x_stride, k,
+            args, panel + stream * stream_bytes, tile * kWidth * kLanes, x, x_stride, k,
             least(depth - k, MatmulKernel::kSliceDepth), kStreamPrefetchBytes, sums);
         for_each_cell<kRows, kWidth>([&](Count r, Count v) { home[r][v] = sums[r][v]; });
       }
@@ -88,7 +88,7 @@ HWY_NOINLINE void multiply_tile(const MatmulArgs& args, Count row, Count col) {
   SumTile<MatmulKernel, kRows> sums;
   start_sums(args, row, col, sums);
   MatmulKernel::template add<kGrouped>(
-      args.format, args.weights + col / kPanelRows * args.panel_bytes, col % kPanelRows,
+      args, args.weights + col / kPanelRows * args.panel_bytes, col % kPanelRows,
       x + row / kGroupRows * args.x_stride + row % kGroupRows,
       kGrouped ? kGroupRows : args.x_stride, 0, args.depth, kPanelPrefetchBytes, sums);
   store_sums(args, row, col, sums);

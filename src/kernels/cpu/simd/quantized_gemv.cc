@@ -57,9 +57,11 @@ struct QuantizedGemv {
 
   // x is [run][row].
   template <bool kGrouped, std::size_t kRows, std::size_t kWidth>
-  static HWY_INLINE void add(const BlockFormat& format, const std::byte* panel, Count lane,
+  static HWY_INLINE void add(const MatmulArgs& args, const std::byte* panel, Count lane,
                              const ActivationRun* x, Count x_stride, std::size_t first, Count depth,
                              Count prefetch_bytes, Tile<Floats, kRows, kWidth>& sums) {
+    const BlockFormat& format = args.format;
+    const bool is_non_temporal = kLanes == 16 && args.is_non_temporal;
     constexpr Count kShare = Run::kAt.bytes / (kFormat.values / kRunValues);
     // A block's first run already needs the scales of all its runs, so the distance is counted from
     // the block's end.
@@ -67,7 +69,11 @@ struct QuantizedGemv {
     if (kWidth == kPanelVectors) lane = 0;
     _Pragma("GCC unroll 1") for (std::size_t run = first / kRunValues; depth > 0;
                                  ++run, depth -= kRunValues) {
-      if (lane == 0) prefetch<kShare>(panel + Run::bytes_before(format, run), prefetch_bytes);
+      if (lane == 0) {
+        const std::byte* at = panel + Run::bytes_before(format, run);
+        is_non_temporal ? prefetch<kShare, Into::kNonTemporal>(at, prefetch_bytes)
+                        : prefetch<kShare>(at, prefetch_bytes);
+      }
       const auto run_of = [&](Count v) { return Run(format, panel, run, lane + v * kLanes); };
       ROOFTREE_UNROLL
       for (Count part = 0; part < Run::kParts; ++part)

@@ -119,7 +119,7 @@ HWY_INLINE Floats load_as(const std::byte* from) {
 
 // A request for L1 holds one of its few miss buffers until the line arrives, which caps a core's
 // rate from main memory. So data that comes from there is asked for into L2.
-enum class Into { kL2 = 2, kL1 = 3 };
+enum class Into { kNonTemporal = 0, kL2 = 2, kL1 = 3 };
 
 // Asks for the lines of [at + distance, at + distance + kBytes), which may lie past the data.
 template <Count kBytes, Into kCache = Into::kL2>
