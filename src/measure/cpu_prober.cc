@@ -17,9 +17,10 @@ constexpr Count kCacheMultiple = 8;  // main memory's probe is this many times a
 std::string describe(const MemoryProbe& probe) {
   if (probe.pattern == MemoryPattern::kRead) {
     return fmt::format("read, {}{}", counted(probe.streams, "stream"),
-                       probe.into_l2        ? ", prefetched into L2"
-                       : probe.bypass_cache ? ", prefetched"
-                                            : "");
+                       probe.is_non_temporal ? ", prefetched non-temporally"
+                       : probe.into_l2       ? ", prefetched into L2"
+                       : probe.bypass_cache  ? ", prefetched"
+                                             : "");
   }
   if (probe.pattern == MemoryPattern::kUpdate) return "update in place";
   return fmt::format("{}{}", probe.pattern == MemoryPattern::kCopy ? "copy" : "triad",

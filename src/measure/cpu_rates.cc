@@ -41,6 +41,7 @@ std::vector<MemoryProbe> read_probes() {
                                  {MemoryPattern::kRead, streams, true},
                                  {MemoryPattern::kRead, streams, true, true}});
   }
+  probes.push_back({.is_non_temporal = true});
   return probes;
 }
 

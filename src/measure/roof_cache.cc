@@ -19,7 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 // Raised whenever a probe changes, so that older figures are measured again.
-constexpr int kProbeVersion = 3;
+constexpr int kProbeVersion = 4;
 constexpr int kGpuProbeVersion = 4;
 
 // A home folder may be shared by different machines, and by containers with different limits.

@@ -112,6 +112,7 @@ void pass(const MemoryProbe& probe, std::byte* data, Count bytes) {
   const Floats zero = splat(opaque(0.F));
   switch (probe.pattern) {
     case MemoryPattern::kRead:
+      if (probe.is_non_temporal) return read<1, true, Into::kNonTemporal>(data, bytes);
       return with_constant<1, 2, 4, 8>(probe.streams, [&](auto streams) {
         constexpr Count kStreams = decltype(streams)::value;
         probe.into_l2 ? read<kStreams, true, Into::kL2>(data, bytes)

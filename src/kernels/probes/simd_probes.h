@@ -18,6 +18,7 @@ struct MemoryProbe {
   int streams = 1;            // reads: 1, 2, 4 or 8 places at once
   bool bypass_cache = false;  // reads prefetch far ahead; copies and triads store past the caches
   bool into_l2 = false;       // where reads prefetch to, if not L1
+  bool is_non_temporal = false;  // one stream, prefetched as Zen 5's GEMV does
 };
 
 // A memory probe's range starts on a cache line and is a multiple of this many bytes.
