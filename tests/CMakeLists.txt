@@ -34,10 +34,12 @@ rooftree_tests(kernel_tests FOLDERS kernels USES measure)
 rooftree_tests(hosted_kernel_tests FOLDERS hosted_kernels USES kernels)
 target_sources(hosted_kernel_tests PRIVATE runtime/heap_count.cc)
 
-rooftree_tests(backend_tests FOLDERS backend USES kernels ggml_ledger)
-target_sources(backend_tests PRIVATE ../src/ggml/backend/packing.cc ../src/ggml/backend/pages.cc
-  ../src/ggml/backend/team.cc)
-target_link_libraries(backend_tests PRIVATE Threads::Threads)
+if(ROOFTREE_LINUX)
+  rooftree_tests(backend_tests FOLDERS backend USES kernels ggml_ledger)
+  target_sources(backend_tests PRIVATE ../src/ggml/backend/packing.cc ../src/ggml/backend/pages.cc
+    ../src/ggml/backend/team.cc)
+  target_link_libraries(backend_tests PRIVATE Threads::Threads)
+endif()
 
 # A sanitizer's own inline helpers are shared between objects, so its builds are not held to this.
 if(NOT ROOFTREE_SANITIZE)

@@ -122,7 +122,7 @@ def test_speculation_gets_no_verdict():
 @needs_llama_cpp
 def test_what_llama_cpp_itself_prints(tmp_path):
     def printed(last_line, program, *options):
-        # llama.cpp exits without waiting for its logging thread, so a busy machine loses last lines.
+        # llama.cpp exits without waiting for its logging thread, so it can lose its last lines.
         for _ in range(30):
             text = subprocess.run(
                 [PROGRAMS / program, "-m", model, *options],

@@ -29,7 +29,7 @@ Step packing_step(const cpu::PanelLayout& layout, std::byte* data, int threads) 
       std::memmove(data + slab * slabs.padded_bytes, data + slab * slabs.plain_bytes,
                    slabs.plain_bytes);
     place.executor.for_ranges(layout.panels, [&](Range panels, int thread) {
-      // A GEMV divides the panels in the same way, so this thread is the one that reads them.
+      // A GEMV divides the panels in the same way, so this thread usually reads them.
       move_to_own_node(data + panels.begin * layout.panel_bytes,
                        panels.size() * layout.panel_bytes);
       std::byte* copy = place.scratch + thread * layout.panel_bytes;

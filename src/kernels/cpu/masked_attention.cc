@@ -212,7 +212,7 @@ Count traffic_of(const Op& any, Count passes) {
 }
 
 // Two tasks for every core of the machine, or one where the merge would otherwise grow long. The
-// thread count has no say, because the partitions decide the order of the sums.
+// partitions decide the order of the sums. The ggml back end counts its threads as the cores.
 Count partitions_per_query(Count query_rows, const DeviceDescription& device) {
   constexpr Count kCheapToMerge = 64;
   const Count two_each = ceil_div(2 * Count{device.machine_cores}, query_rows);
