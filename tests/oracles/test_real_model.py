@@ -69,7 +69,8 @@ def test_opencl_agrees_with_the_cpu(folder, prompts, weights, limit):
 def test_drafts_change_no_token(folder, prompts, weights):
     ids = ",".join(map(str, prompts[2]))  # its answer repeats the question, so some drafts hold
     command = ["generate", folder, "--tokens", ids, "-n", 96, "--weights", weights]
-    drafted = document(*command, "--draft=lookup", "--draft-confidence=0", "--no-baseline")
+    options = ["--draft=lookup", "--draft-confidence=0", "--no-baseline", "--no-backoff"]
+    drafted = document(*command, *options)
     assert 0 < drafted["drafts_accepted"] < drafted["speculation"]["drafts_proposed"]
     assert drafted["tokens"] == document(*command, "--threads=1")["tokens"]
 
