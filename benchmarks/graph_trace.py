@@ -40,7 +40,7 @@ class Layer:
         q, keys = turned.split([HEADS, KV_HEADS], 1)
         self.cache[0, :, :, -1], self.cache[1, :, :, -1] = keys, values
         attended = functional.scaled_dot_product_attention(
-            q[:, :, None], *self.cache, enable_gqa=True
+            q[:, :, None], self.cache[0], self.cache[1], enable_gqa=True
         )
         x = x + functional.linear(attended.reshape(BATCH, -1), self.output)
         normed = functional.rms_norm(x, (HIDDEN,), self.gains[1])
