@@ -76,7 +76,7 @@ TEST_P(Conformance, MatmulsOfSeededShapes) {
 
 TEST_P(Conformance, MatmulsThatMayRoundAsLlamaCppDoes) {
   if (!on_cpu()) return check("matmul m=9 n=33 k=256 weights=q4_K narrow=1", {});
-  for (const char* type : {"bf16", "q2_K", "q3_K", "q4_K", "q5_K", "q6_K"}) {
+  for (const char* type : {"bf16", "q2_K", "q3_K", "q4_K", "q5_K", "q6_K", "iq4_xs"}) {
     for (const int m : {9, 10, 11, 12, 13, 26})
       check_every_kernel(
           fmt::format("matmul m={} n=97 k=1280 weights={} bias=1 narrow=1", m, type));
@@ -150,6 +150,19 @@ TEST_P(Conformance, ZeroAndNanActivationsSurviveRounding) {
   call.run();
   EXPECT_EQ(call.row(Matmul::kY, 0), std::vector<float>(3, 0.F));
   EXPECT_TRUE(std::isnan(call.row(Matmul::kY, 1)[2]));
+}
+
+TEST_P(Conformance, ANanSurvivesAnywhereInABlockThatSharesAScale) {
+  if (!on_cpu()) GTEST_SKIP() << "only the CPU kernels share a scale";
+  for (const char* type : {"q2_K", "q3_K", "q4_K", "q6_K"}) {
+    SingleCall call(fmt::format("matmul m=16 n=3 k=512 weights={} narrow=1", type), device(),
+                    kernels());
+    // Row r has its NaN in run r, and row 15 has none.
+    for (Count row = 0; row < 15; ++row) call.values(Matmul::kX)[row * (512 + 32) + 5] = NAN;
+    call.run();
+    for (Count row = 0; row < 16; ++row)
+      EXPECT_EQ(std::isnan(call.row(Matmul::kY, row)[2]), row < 15) << type << ", row " << row;
+  }
 }
 
 TEST_P(Conformance, AttentionAtBlockEdges) {

@@ -28,16 +28,30 @@ inline constexpr bool kHasOneDot = std::is_same_v<Dot<8>::Sums, Ints> && Dot<8>:
 // A run is summed in integers whole, or in halves where each half has its own scale.
 constexpr Count parts_of(const BlockFormat& format) { return format.sub_values == 16 ? 2 : 1; }
 
-// Where sums widen from 16 bits, the same instruction applies a K-quant's sub-scale. If a block's
-// activations share one scale, the whole block is then summed in integers. VNNI has no such step.
-constexpr bool can_sum_blocks([[maybe_unused]] const BlockFormat& format) {
+// If the activations that meet a K-quant's block share one scale, that is applied once for the
+// block. Where sums widen from 16 bits, the same instruction applies the sub-scales, so the whole
+// block is summed in integers. With AVX-512 VNNI, each sub-scale saves one of its two
+// multiply-adds.
+#if defined(__AVX512VNNI__)
+inline constexpr bool kSumsBlocksInFloats = true;
+#else
+inline constexpr bool kSumsBlocksInFloats = false;
+#endif
+constexpr bool can_sum_blocks(const BlockFormat& format) {
 #if defined(ROOFTREE_HAS_SCALED_WIDENING)
   return format.sub_values > 0 && !format.is_non_linear;
 #else
-  return false;
+  return kSumsBlocksInFloats && format.sub_values > 0;
 #endif
 }
 inline constexpr Count kBlockRuns = 8;
+
+// In q2_K and q3_K, a weight times its sub-scale still fits a byte: it lies in 0..45 or -124..128.
+// Such a block is one dot product of those bytes, which stays below 256 * 128 * 127 < 2^22.
+constexpr bool can_fold_sub_scales(const BlockFormat& format) {
+  return kSumsBlocksInFloats && format.sub_values > 0 && format.bits < 4;
+}
+constexpr int folded_zero_point(const BlockFormat& format) { return format.has_minimum ? 0 : 127; }
 
 // Dot products start from the bits of this float, 1.5 * 2^23. They stay below 2^22, so their bits
 // end as those of the float kCarrier + dot.
@@ -167,6 +181,15 @@ class PanelRun {
   }
 
   HWY_INLINE Floats block_scale() const { return halves_at(0); }
+
+  // sub-scale * (code - zero point) + the folded zero point, in each byte. No byte of the result
+  // overflows, so whole words can be multiplied.
+  HWY_INLINE Words folded_codes(const SubFields& fields, Count step) const {
+    constexpr std::uint32_t kEach = 0x01010101;
+    const Words centred = hn::Sub(codes(step), hn::Set(kWords, kFormat.zero_point * kEach));
+    return hn::Add(hn::Mul(centred, hn::BitCast(kWords, whole_sub_field(fields, 0))),
+                   hn::Set(kWords, folded_zero_point(kFormat) * kEach));
+  }
 
   // The sub-scale, in both 16-bit halves of each lane.
   HWY_INLINE Ints sub_scale_twice(const SubFields& fields) const {

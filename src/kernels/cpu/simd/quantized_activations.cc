@@ -47,13 +47,43 @@ HWY_INLINE Ints whole_product(Floats whole, int factor) {
 }
 
 HWY_INLINE Floats magnitudes_of(const float* x, Count count) {
+  constexpr Count kAheadBytes = 4 * kKiB;
   RunVectors largest;
+  ROOFTREE_UNROLL
   for (Count run = 0; run < kLanes; ++run) {
-    largest[run] = hn::Zero(kFloats);
-    for (Count v = 0; run < count && v < kRunVectors; ++v)
-      largest[run] = hn::Max(largest[run], hn::Abs(load(x + run * kRunValues + v * kLanes)));
+    // Runs beyond `count` repeat the last.
+    const float* from = x + least(run, count - 1) * kRunValues;
+    // In prefill another thread has often written the row, or it has left this core's caches.
+    prefetch<kRunValues * sizeof(float)>(reinterpret_cast<const std::byte*>(from), kAheadBytes);
+    largest[run] = hn::Abs(load(from));
+    for (Count v = 1; v < kRunVectors; ++v)
+      largest[run] = hn::Max(largest[run], hn::Abs(load(from + v * kLanes)));
   }
   return reduce_each(largest, [](Floats a, Floats b) { return hn::Max(a, b); });
+}
+
+// The largest of each block, for each of its runs.
+HWY_INLINE Floats largest_in_blocks(Floats magnitudes) {
+  constexpr hn::CappedTag<float, kBlockRuns> kBlock;
+  RunValues<float> values;
+  store(magnitudes, values.data());
+  for (Count run = 0; run + kBlockRuns <= kLanes; run += kBlockRuns)
+    hn::StoreU(hn::MaxOfLanes(kBlock, hn::LoadU(kBlock, &values[run])), kBlock, &values[run]);
+  return load(values.data());
+}
+
+// A block's first run stands for them all. Its scale is NaN if any is, and with folded sub-scales
+// the whole block's dot product starts from its offset.
+HWY_INLINE void join_block(bool folds, ActivationRun* runs, Count stride) {
+  float scale = runs->scale;
+  std::int32_t offset = kCarrierBits;
+  for (Count index = 0; index < kBlockRuns; ++index) {
+    const ActivationRun& run = runs[index * stride];
+    scale += run.scale * 0;
+    if (folds) offset += (run.offsets[0] - kCarrierBits) + (run.offsets[1] - kCarrierBits);
+  }
+  runs->scale = scale;
+  if (folds) runs->offsets[0] = offset;
 }
 
 // To 22 significant bits: see RunScale.
@@ -80,19 +110,22 @@ HWY_INLINE Floats round_to_codes(const float* x, Count vectors, float inverse, s
 template <Count kParts>
 HWY_INLINE void quantize_runs(const BlockFormat& format, bool sums_blocks, const float* x,
                               Count count, ActivationRun* runs, Count stride) {
-  static_assert(!can_sum_blocks({.sub_values = kRunValues}) || kLanes == kBlockRuns);
+  static_assert(!can_sum_blocks({.sub_values = kRunValues}) || kLanes % kBlockRuns == 0);
   Floats magnitudes = magnitudes_of(x, count);
-  if (sums_blocks) magnitudes = hn::MaxOfLanes(kFloats, magnitudes);
+  if (sums_blocks) magnitudes = largest_in_blocks(magnitudes);
   RunValues<float> inverses;
   store(hn::IfThenElseZero(hn::Gt(magnitudes, splat(0x1p-120F)), hn::Div(splat(127), magnitudes)),
         inverses.data());
   Floats scales = shortened(hn::Mul(magnitudes, splat(1.F / 127)));
   const int bits = dot_bits(format);
-  const int centre = sums_blocks && !format.has_minimum ? format.zero_point
-                     : bits == 8                        ? Dot<8>::kRemoved
-                     : bits == 6                        ? Dot<6>::kRemoved
-                     : bits == 5                        ? Dot<5>::kRemoved
-                                                        : 0;
+  const bool sums_in_floats = sums_blocks && kSumsBlocksInFloats;
+  const bool folds = sums_blocks && can_fold_sub_scales(format);
+  const int zero_point = folds ? folded_zero_point(format) : format.zero_point;
+  const int centre = sums_blocks && !sums_in_floats && !format.has_minimum ? zero_point
+                     : bits == 8                                           ? Dot<8>::kRemoved
+                     : bits == 6                                           ? Dot<6>::kRemoved
+                     : bits == 5                                           ? Dot<5>::kRemoved
+                                                                           : 0;
   const bool starts_in_halves = Dot<5>::kStartsInHalves && centre != 0;
   std::array<RunValues<std::int32_t>, kParts> halves;
   std::array<RunValues<float>, kParts> sums;
@@ -108,10 +141,10 @@ HWY_INLINE void quantize_runs(const BlockFormat& format, bool sums_blocks, const
     const Floats low = starts_in_halves ? sums_of_low_halves(totals) : hn::Zero(kFloats);
     const Floats total = sum_each(totals);
     scales = hn::Add(scales, hn::Sub(total, total));  // NaN, if the sum is
-    const Floats sum = hn::Mul(scales, total);
+    const Floats sum = sums_in_floats ? total : hn::Mul(scales, total);
     store(format.sub_values > 0 ? hn::Neg(sum) : sum, sums[part].data());
     // What the dot product lacks of each weight's code.
-    const Ints lacking = whole_product(total, centre - format.zero_point);
+    const Ints lacking = whole_product(total, centre - zero_point);
     hn::StoreU(hn::Add(lacking, hn::Set(kInts, kCarrierBits)), kInts, offsets[part].data());
     if (starts_in_halves) {
       hn::StoreU(hn::OrAnd(hn::ShiftLeft<16>(whole_product(hn::Sub(total, low), -centre)),
@@ -131,6 +164,8 @@ HWY_INLINE void quantize_runs(const BlockFormat& format, bool sums_blocks, const
     }
     if (kParts == 1) run.offsets[1] = offsets[0][index];
   }
+  for (Count index = 0; sums_blocks && index < count; index += kBlockRuns)
+    join_block(folds, runs + index * stride, stride);
 }
 
 }  // namespace

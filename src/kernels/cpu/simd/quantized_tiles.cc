@@ -82,9 +82,13 @@ struct Strip {
   }
 };
 
-// With kSumsBlocks, see can_sum_blocks().
-template <int kDotBits, Count kParts, bool kHasMinimum, bool kSumsBlocks>
+// How dot products get their scales: see can_sum_blocks() and can_fold_sub_scales().
+enum class Scaling { kByRun, kBlockInIntegers, kBlockInFloats, kFolded };
+
+template <int kDotBits, Count kParts, bool kHasMinimum, Scaling kScaling>
 struct Unpacked {
+  static constexpr bool kSumsIntegers = kScaling == Scaling::kBlockInIntegers;
+  static constexpr bool kFolds = kScaling == Scaling::kFolded;
   using Sum = Dot<kDotBits>;
   static constexpr Count kPartSteps = kRunSteps / kParts;
   static constexpr Count kTileWidth = kWidest * sizeof(Ints) / sizeof(typename Sum::Sums);
@@ -95,19 +99,21 @@ struct Unpacked {
 
   struct Run {
     Tile<typename Sum::Codes, kRunSteps, kStripVectors> codes;
-    // Each part's scales, or the bits of its sub-scales if blocks are summed; then any minimums.
+    // Each part's scales, then any minimums. In place of the scales, sums in integers have the bits
+    // of the sub-scales, and folded codes the block's scales.
     std::array<Tile<Floats, kFactors, kStripVectors>, kParts> factors;
     // Read from the first run of a block.
-    [[no_unique_address]] std::conditional_t<kSumsBlocks, StripSums, std::false_type> block_scales;
+    [[no_unique_address]] std::conditional_t<kSumsIntegers, StripSums, std::false_type>
+        block_scales;
   };
   static constexpr Count kSliceRuns =
-      kSumsBlocks ? kBlockRuns : vectors_within(kSliceBytes, sizeof(Run), 16);
+      kScaling == Scaling::kByRun ? vectors_within(kSliceBytes, sizeof(Run), 16) : kBlockRuns;
 
   template <class From>
   static HWY_INLINE Floats factor(const From& from, const typename From::SubFields& fields,
                                   bool is_minimum) {
-    if constexpr (!kSumsBlocks) {
-      return is_minimum ? from.minimum(fields) : from.scale(fields);
+    if constexpr (!kSumsIntegers) {
+      return is_minimum ? from.minimum(fields) : kFolds ? from.block_scale() : from.scale(fields);
     } else if (!is_minimum) {
       return hn::BitCast(kFloats, from.sub_scale_twice(fields));
     } else if constexpr (Sum::kRemoved == 0) {
@@ -136,12 +142,14 @@ struct Unpacked {
         // All are read first, since the stores may alias them.
         std::array<Words, kRunSteps> codes;
         Tile<Floats, kParts, kFactors> factors;
-        for_each_cell<kRunSteps, 1>(
-            [&](Count step, Count /*only*/) { codes[step] = from.codes(step); });
+        for_each_cell<kRunSteps, 1>([&](Count step, Count /*only*/) {
+          codes[step] =
+              kFolds ? from.folded_codes(fields[step / kPartSteps], step) : from.codes(step);
+        });
         for_each_cell<kParts, kFactors>([&](Count part, Count second) {
           factors[part][second] = factor(from, fields[part], second == 1);
         });
-        if constexpr (kSumsBlocks) {
+        if constexpr (kSumsIntegers) {
           if (run % kBlockRuns == 0) to[run].block_scales[v] = from.block_scale();
         }
         for_each_cell<kRunSteps, 1>([&](Count step, Count /*only*/) {
@@ -249,6 +257,56 @@ struct Unpacked {
     lookahead.weights = ahead.weights;
   }
 
+  // As add_tile(), for a slice that is one block, whose activations' scale comes last. On AMD cores
+  // the subtraction runs beside the dot products, on other ports.
+  template <Count kRows, Count kWidth>
+  static HWY_NOINLINE void add_tile_of_block(const Run* slice, Count /*runs*/, Count first,
+                                             const ActivationRun* x, Count x_stride,
+                                             Lookahead& lookahead, StripSums* HWY_RESTRICT sums) {
+    if (kWidth == kStripVectors) first = 0;
+    Lookahead ahead = lookahead;
+    Tile<Floats, kRows, kWidth> held;
+    Tile<Ints, kRows, kWidth> dots;
+    const auto start_dots = [&](const ActivationRun* own, Count part) {
+      for_each_cell<kRows, kWidth>([&](Count r, Count v) {
+        dots[r][v] = Sum::start(Offsets<Sum, kHasMinimum, kParts>::start(own[r], part));
+      });
+    };
+    const auto scale_dots = [&](const Run& run, Count part) {
+      for_each_cell<1, kWidth>([&](Count /*only*/, Count v) {
+        const Floats scale = pinned(run.factors[part].front()[first + v]);
+        for_each_cell<kRows, 1>([&](Count r, Count /*only*/) {
+          const Floats dot = hn::Sub(hn::BitCast(kFloats, dots[r][v]), splat(kCarrier));
+          held[r][v] = pinned(hn::MulAdd(dot, scale, held[r][v]));
+        });
+      });
+    };
+    for_each_cell<kRows, kWidth>([&](Count r, Count v) { held[r][v] = hn::Zero(kFloats); });
+    if (kFolds) start_dots(x, 0);
+    const ActivationRun* own = x;
+    _Pragma("GCC unroll 1") for (const Run* run = slice; run < slice + kBlockRuns;
+                                 ++run, own += x_stride) {
+      ahead.advance();
+      prefetch<kRows * sizeof(ActivationRun), Into::kL1>(
+          reinterpret_cast<const std::byte*>(own + ahead.group_stride));
+      ROOFTREE_UNROLL
+      for (Count part = 0; part < kParts; ++part) {
+        if (!kFolds) start_dots(own, part);
+        add_dots(*run, part, first, own, dots);
+        if constexpr (kHasMinimum) {
+          add_minimums<kRows, kWidth>(*run, part, first, own,
+                                      [&](Count r, Count v) -> Floats& { return held[r][v]; });
+        }
+        if (!kFolds) scale_dots(*run, part);
+      }
+    }
+    if (kFolds) scale_dots(*slice, 0);
+    for_each_cell<kRows, kWidth>([&](Count r, Count v) {
+      sums[r][first + v] = hn::MulAdd(held[r][v], splat(x[r].scale), sums[r][first + v]);
+    });
+    lookahead.weights = ahead.weights;
+  }
+
   // As add_tile(), but the floats are touched once for each block, not for each part of a run.
   template <Count kRows, Count kWidth>
   static HWY_NOINLINE void add_tile_by_blocks(const Run* slice, Count runs, Count first,
@@ -311,10 +369,12 @@ struct Unpacked {
 
   template <Count kRows, Count kWidth>
   static constexpr auto tile_function() {
-    if constexpr (kSumsBlocks) {
+    if constexpr (kScaling == Scaling::kByRun) {
+      return add_tile<kRows, kWidth>;
+    } else if constexpr (kSumsIntegers) {
       return add_tile_by_blocks<kRows, kWidth>;
     } else {
-      return add_tile<kRows, kWidth>;
+      return add_tile_of_block<kRows, kWidth>;
     }
   }
 
@@ -362,10 +422,10 @@ struct Unpacked {
   }
 };
 
-template <BlockFormat kFormat, bool kSumsBlocks>
+template <BlockFormat kFormat, Scaling kScaling>
 HWY_INLINE void multiply_strips(const MatmulArgs& args, bool is_grouped) {
   constexpr int kBits = kHasOneDot ? 8 : dot_bits(kFormat);
-  using Kernel = Unpacked<kBits, parts_of(kFormat), kFormat.has_minimum, kSumsBlocks>;
+  using Kernel = Unpacked<kBits, parts_of(kFormat), kFormat.has_minimum, kScaling>;
   for (Count row = 0; row < args.rows; row += kMostRows) {
     for (Count col = 0; col < args.cols; col += kStripCols) {
       Kernel::multiply_strip({args, col}, {row, least(args.rows, row + kMostRows)},
@@ -380,9 +440,12 @@ HWY_INLINE void multiply_strips(const MatmulArgs& args, bool is_grouped) {
 void multiply_unpacking(const MatmulArgs& args, bool is_grouped) {
   with_format(args, [&]<BlockFormat kFormat> {
     if constexpr (can_sum_blocks(kFormat)) {
-      if (args.is_narrow) return multiply_strips<kFormat, true>(args, is_grouped);
+      constexpr Scaling kScaling = !kSumsBlocksInFloats           ? Scaling::kBlockInIntegers
+                                   : can_fold_sub_scales(kFormat) ? Scaling::kFolded
+                                                                  : Scaling::kBlockInFloats;
+      if (args.is_narrow) return multiply_strips<kFormat, kScaling>(args, is_grouped);
     }
-    multiply_strips<kFormat, false>(args, is_grouped);
+    multiply_strips<kFormat, Scaling::kByRun>(args, is_grouped);
   });
 }
 
