@@ -27,6 +27,22 @@ HWY_INLINE void multiply_strip(const float* strip, const float* scalars, Count a
   }
 }
 
+// put(j, lane j of every get(i)), for i and j below kLanes.
+template <class Get, class Put>
+HWY_INLINE void transpose(const Get& get, const Put& put) {
+  std::array<Floats, kLanes> vectors;
+  for_each_cell<kLanes, 1>([&](Count i, Count /*only*/) { vectors[i] = get(i); });
+  ROOFTREE_UNROLL
+  for (Count round = 1; round < kLanes; round *= 2) {
+    const std::array<Floats, kLanes> old = vectors;
+    for_each_cell<kLanes / 2, 1>([&](Count i, Count /*only*/) {
+      vectors[i] = hn::ConcatEven(kFloats, old[2 * i + 1], old[2 * i]);
+      vectors[kLanes / 2 + i] = hn::ConcatOdd(kFloats, old[2 * i + 1], old[2 * i]);
+    });
+  }
+  for_each_cell<kLanes, 1>([&](Count j, Count /*only*/) { put(j, vectors[j]); });
+}
+
 class MaskedTile {
  public:
   explicit MaskedTile(const TileAttendArgs& args)
@@ -62,16 +78,28 @@ class MaskedTile {
     return args_.rows[least(index, args_.row_count - 1)];
   }
 
+  // Where a row begins in [strip][dim][row].
+  static HWY_INLINE Count start_of(Count index, Count dims) {
+    return index / kStripRows * kStripRows * dims + index % kStripRows;
+  }
+
   // A sink is a first key, whose value is 0.
   HWY_NOINLINE void start() {
     for (Count index = 0; index < strips_ * kStripRows; ++index) {
       const MaskedRow& row = row_at(index);
-      float* to = queries_ + index / kStripRows * kStripRows * head_dim_ + index % kStripRows;
-      for (Count dim = 0; dim < head_dim_; ++dim) to[dim * kStripRows] = row.q[dim];
+      for (Count line = 0; line < head_dim_ * Count{sizeof(float)}; line += kCacheLineBytes)
+        prefetch<kCacheLineBytes>(reinterpret_cast<const std::byte*>(row.q), line);
       maximums_[index] = row.sink > kLowest ? row.sink : kLowest;
       denominators_[index] = row.sink > kLowest ? 1 : 0;
     }
     std::memset(numerators_, 0, strips_ * kStripRows * value_dim_ * sizeof(float));
+    for (Count index = 0; index < strips_ * kStripRows; index += kLanes) {
+      float* to = queries_ + start_of(index, head_dim_);
+      for (Count dim = 0; dim < head_dim_; dim += kLanes) {
+        transpose([&](Count i) { return load(row_at(index + i).q + dim); },
+                  [&](Count j, Floats rows) { store(rows, to + (dim + j) * kStripRows); });
+      }
+    }
   }
 
   // Lists the columns that any row sees, and notes whether every row sees them all, unbiased.
@@ -115,21 +143,35 @@ class MaskedTile {
 
   // Returns the number of keys up to the last that the strip sees.
   HWY_NOINLINE Count gather_biases(Count strip) {
-    std::array<std::uint16_t, kMaskedTileKeys> halves{};
-    std::array<float, kMaskedTileKeys> mask{};
-    Count keys = 0;
-    for (Count lane = 0; lane < kStripRows; ++lane) {
-      const MaskedRow& row = row_at(strip * kStripRows + lane);
-      if (lane == 0 || row.mask != row_at(strip * kStripRows + lane - 1).mask) {
-        for (Count key = 0; key < count_; ++key) halves[key] = row.mask[columns_[key]];
-        for (Count key = 0; key < count_; key += kLanes) store(load_mask(&halves[key]), &mask[key]);
-        Count end = count_;
-        while (end > keys && halves[end - 1] == kHiddenKey) --end;
-        keys = end;
+    const Count count = count_;
+    const bool has_gaps = columns_[count - 1] - columns_[0] >= count;
+    Tile<std::uint16_t, kLanes, kMaskedTileKeys> halves{};
+    for (Count lane = 0; lane < kStripRows; lane += kLanes) {
+      const Count first = strip * kStripRows + lane;
+      for (Count i = 0; i < kLanes; ++i) {
+        const std::uint16_t* mask = row_at(first + i).mask;
+        if (!has_gaps) std::memcpy(halves[i].data(), mask + columns_[0], count * sizeof *mask);
+        for (Count key = 0; has_gaps && key < count; ++key) halves[i][key] = mask[columns_[key]];
       }
-      for (Count key = 0; key < count_; ++key) biases_[key][lane] = row.slope * mask[key];
+      for (Count key = 0; key < count; key += kLanes) {
+        transpose(
+            [&](Count i) {
+              return hn::Mul(splat(row_at(first + i).slope), load_mask(&halves[i][key]));
+            },
+            [&](Count j, Floats rows) { store(rows, &biases_[key + j][lane]); });
+      }
     }
+    Count keys = count;
+    while (keys > 0 && is_hidden(biases_[keys - 1])) --keys;
     return keys;
+  }
+
+  static HWY_INLINE bool is_hidden(const PerRow& biases) {
+    for (Count lane = 0; lane < kStripRows; lane += kLanes) {
+      if (!hn::AllTrue(kFloats, hn::Eq(load(&biases[lane]), splat(-__builtin_inff()))))
+        return false;
+    }
+    return true;
   }
 
   HWY_NOINLINE void score(Count strip, Count keys) {
@@ -191,12 +233,17 @@ class MaskedTile {
   }
 
   HWY_NOINLINE void finish() const {
-    for (Count index = 0; index < args_.row_count; ++index) {
-      const float factor = denominators_[index] == 0 ? 0 : 1 / denominators_[index];
-      const float* from =
-          numerators_ + index / kStripRows * kStripRows * value_dim_ + index % kStripRows;
-      float* out = args_.rows[index].out;
-      for (Count dim = 0; dim < value_dim_; ++dim) out[dim] = factor * from[dim * kStripRows];
+    for (Count index = 0; index < args_.row_count; index += kLanes) {
+      const Floats denominators = load(&denominators_[index]);
+      const Floats factors = hn::IfThenZeroElse(hn::Eq(denominators, hn::Zero(kFloats)),
+                                                hn::Div(splat(1), denominators));
+      const float* from = numerators_ + start_of(index, value_dim_);
+      for (Count dim = 0; dim < value_dim_; dim += kLanes) {
+        transpose([&](Count i) { return hn::Mul(factors, load(from + (dim + i) * kStripRows)); },
+                  [&](Count j, Floats dims) {
+                    if (index + j < args_.row_count) store(dims, args_.rows[index + j].out + dim);
+                  });
+      }
     }
   }
 
