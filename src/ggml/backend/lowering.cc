@@ -13,7 +13,7 @@ struct NativeOp {
   int typed_source = -1;  // whose type the ledger gives, in place of the result's
 };
 
-constexpr std::array<NativeOp, 12> kNativeOps{{{"MUL_MAT", matmul_step, 0},
+constexpr std::array<NativeOp, 15> kNativeOps{{{"MUL_MAT", matmul_step, 0},
                                                {"MUL_MAT_ID", experts_step, 0},
                                                {"FLASH_ATTN_EXT", attention_step, 1},
                                                {"SSM_CONV", convolution_step},
@@ -24,7 +24,10 @@ constexpr std::array<NativeOp, 12> kNativeOps{{{"MUL_MAT", matmul_step, 0},
                                                {"SWIGLU", swiglu_step},
                                                {"GEGLU", geglu_step},
                                                {"ROPE", rope_step},
-                                               {"SET_ROWS", set_rows_step}}};
+                                               {"SILU", silu_step},
+                                               {"SET_ROWS", set_rows_step},
+                                               {"GET_ROWS", get_rows_step},
+                                               {"CPY", copy_step}}};
 
 const NativeOp* native_op_of(const Tensor& node) {
   const std::string_view name = Ggml::get().op_description(&node);

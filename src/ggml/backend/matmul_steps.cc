@@ -7,7 +7,6 @@ namespace rooftree::ggml {
 namespace {
 
 using enum ElementType;
-constexpr Count kFloat = sizeof(float);
 
 View rows_view(std::byte* data, Count cols, Count step_bytes) {
   if (step_bytes == cols * kFloat) return {.data = data};

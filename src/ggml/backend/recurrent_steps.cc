@@ -9,13 +9,9 @@
 namespace rooftree::ggml {
 namespace {
 
-constexpr Count kFloat = sizeof(float);
-
 float* floats_at(const Rows& rows, const std::array<Count, 3>& place) {
   return reinterpret_cast<float*>(rows.at(place));
 }
-
-bool is_dense(const Rows& rows) { return rows.even_step() == rows.size[0] * kFloat; }
 
 }  // namespace
 
@@ -28,7 +24,7 @@ std::optional<Step> convolution_step(const Site& site) {
   const Rows taps(*node.src[1]);
   const Rows y(node);
   const Count width = taps.size[0];
-  if (width > kMostConvWidth || !is_dense(taps)) return std::nullopt;
+  if (width > kMostConvWidth || !taps.is_dense()) return std::nullopt;
   const Tensor* next = site.next;
   const bool has_silu = next != nullptr &&
                         Ggml::get().op_description(next) == std::string_view("SILU") &&
@@ -68,8 +64,9 @@ std::optional<Step> delta_rule_step(const Site& site) {
   const Count y_values = dim * v.count();
   const Count state_values = dim * dim * heads * sequences;
   if (q.size[0] != dim || k.size[0] != dim || q.size[3] != sequences || k.size[3] != sequences ||
-      log_decay.size[0] != 1 || state.size[0] * state.count() != state_values || !is_dense(state) ||
-      result.size[0] * result.count() != y_values + state_values || !is_dense(result))
+      log_decay.size[0] != 1 || state.size[0] * state.count() != state_values ||
+      !state.is_dense() || result.size[0] * result.count() != y_values + state_values ||
+      !result.is_dense())
     return std::nullopt;
   float* y = floats_at(result, {});
   const DeltaArgs all{.state = floats_at(state, {}),

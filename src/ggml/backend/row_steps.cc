@@ -67,6 +67,12 @@ std::optional<Step> swiglu_step(const Site& site) {
   return gate_step(site.node, &SimdKernels::swiglu);
 }
 
+std::optional<Step> silu_step(const Site& site) {
+  if (!is_all_f32(site.node, 1)) return std::nullopt;
+  return rowwise_step(&SimdKernels::swiglu, Rows(*site.node.src[0]), std::nullopt, Rows(site.node),
+                      0);
+}
+
 std::optional<Step> geglu_step(const Site& site) {
   return gate_step(site.node, &SimdKernels::geglu);
 }

@@ -48,5 +48,6 @@ struct Site {
 using StepMaker = std::optional<Step>(const Site&);
 StepMaker matmul_step, experts_step, attention_step, convolution_step, delta_rule_step;
 StepMaker rms_norm_step, add_step, multiply_step, swiglu_step, geglu_step, rope_step, set_rows_step;
+StepMaker silu_step, get_rows_step, copy_step;
 
 }  // namespace rooftree::ggml

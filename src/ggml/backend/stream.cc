@@ -21,7 +21,7 @@ int team_size_for(int threads) {
 
 DeviceDescription describe_team(const Team& team) {
   DeviceDescription device;
-  device.threads = device.machine_cores = team.size();
+  device.threads = team.size();
   device.one_stream = one_stream_of(cpu_features().is_amd, cpu_features().avx512);
   static const Count kFirst = sysconf(_SC_LEVEL1_DCACHE_SIZE);
   static const Count kSecond = sysconf(_SC_LEVEL2_CACHE_SIZE);

@@ -8,6 +8,8 @@
 
 namespace rooftree::ggml {
 
+inline constexpr Count kFloat = sizeof(float);  // bytes
+
 // Our name for a tensor's type, if ggml's number still means that type.
 std::optional<ElementType> element_type_of(const Tensor& tensor);
 
@@ -46,6 +48,8 @@ struct Rows {
   }
   // Bytes from each row to the next, if that is the same throughout.
   std::optional<Count> even_step() const;
+  // The rows follow one another without gaps.
+  bool is_dense() const { return count() == 1 || even_step() == size[0] * step[0]; }
 
   std::byte* data;
   std::array<Count, 4> size;

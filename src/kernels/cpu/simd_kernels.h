@@ -109,7 +109,7 @@ struct MaskedCache {
   float softcap;  // 0 for none
 };
 
-// All heads of one query, over some columns of its mask. The online softmax of head h carries on
+// Some heads of one query, over some columns of its mask. The online softmax of head h carries on
 // in maximums[h], denominators[h] and numerators[h][value_dim].
 struct QueryAttendArgs {
   MaskedCache cache;
@@ -254,7 +254,7 @@ struct SimdKernels {
   RowFunction rms_norm;    // b is the gain or null, and the constant eps
   RowFunction layer_norm;  // and c the bias
   RowFunction softmax;     // the constant is a further score, or minus infinity
-  RowFunction swiglu;      // a is the gate
+  RowFunction swiglu;      // a is the gate, and b may be null
   RowFunction geglu;       // b may be null
   RowFunction add;         // the constant multiplies the sum
   RowFunction multiply;

@@ -13,14 +13,14 @@ using BlockRow = std::array<float, kBlockChannels>;
 HWY_INLINE void gather(const StridedRows& from, Range tokens, Range channels, BlockRow* to) {
   const Count count = channels.end - channels.begin;
   const float* first = from.data + channels.begin * from.channel_step;
-  if (from.channel_step == 1) {
-    for (Count t = tokens.begin; t < tokens.end; ++t)
-      std::memcpy(to++, first + t * from.token_step, count * sizeof(float));
-    return;
-  }
-  for (Count c = 0; c < count; ++c, first += from.channel_step) {
-    for (Count t = tokens.begin; t < tokens.end; ++t)
-      to[t - tokens.begin][c] = first[t * from.token_step];
+  const Count step = from.channel_step;
+  for (Count t = tokens.begin; t < tokens.end; ++t, ++to) {
+    const float* row = first + t * from.token_step;
+    if (step == 1) {
+      std::memcpy(to, row, count * sizeof(float));
+      continue;
+    }
+    _Pragma("GCC unroll 8") for (Count c = 0; c < count; ++c)(*to)[c] = row[c * step];
   }
 }
 
