@@ -118,8 +118,16 @@ def test_the_gated_delta_rule_and_its_convolution(tmp_path, stats):
 
     ours, stock = both(write_hybrid(tmp_path / "hybrid.gguf"), stats, talk, "-np", 2)
     assert max(map(error, ours, stock)) < FLOAT_ERROR
-    for op in ("GATED_DELTA_NET", "SSM_CONV"):
+    for op in ("GATED_DELTA_NET", "SSM_CONV", "GET_ROWS", "CPY", "SILU"):
         assert native_nodes(stats, op) >= 3 * len(TEXT)
+
+
+def test_logits_do_not_depend_on_the_number_of_threads(model, stats):
+    def on(threads):
+        with server(model, "-t", threads, stats=stats) as ours:
+            return dictation(ours)
+
+    assert np.array_equal(on(1), on(2))
 
 
 def test_latent_attention(tmp_path, stats):

@@ -36,7 +36,7 @@ TEST(Plan, SplitKvScratchDoesNotGrowWithTheContext) {
   }
 }
 
-TEST(Plan, MaskedAttentionScratchDoesNotGrowWithTheContext) {
+TEST(Plan, MaskedAttentionScratchDependsOnPartitionsNotOnKeys) {
   for (const char* tokens : {"256", "65536"}) {
     const std::string op =
         fmt::format("masked_attention tokens={} q_heads=32 kv_heads=8 head_dim=128", tokens);
@@ -44,6 +44,16 @@ TEST(Plan, MaskedAttentionScratchDoesNotGrowWithTheContext) {
     EXPECT_EQ(plan_of(op, {"per_query", {{"partitions", 4}}}).scratch_bytes(), 66'560);
     // 2 threads x (96 + 64) x (128 + 128) x 4 bytes.
     EXPECT_EQ(plan_of(op + " queries=64", {"tiled"}).scratch_bytes(), 327'680);
+  }
+}
+
+TEST(Plan, MaskedAttentionDividesHeadsAmongThreadsAndKeepsItsPartitions) {
+  // 4,096 keys are 8 partitions. 32 heads are then 8, 16, 32 ... 256 tasks.
+  const std::string op = "masked_attention tokens=4096 q_heads=32 kv_heads=8 head_dim=128";
+  for (const auto& [threads, heads] : {std::pair{2, 32}, {6, 4}, {16, 16}, {64, 4}, {128, 2}}) {
+    const Plan plan = plan_of(op, {}, device_with(threads, threads));
+    EXPECT_EQ(plan.settings[0].value, 8);
+    EXPECT_EQ(plan.settings[1].value, heads) << threads << " threads";
   }
 }
 

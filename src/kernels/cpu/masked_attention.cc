@@ -12,7 +12,7 @@ namespace rooftree::cpu {
 namespace {
 
 enum RegionIndex { kStates = 0, kTiles = 0, kSlopes = 1 };
-enum SettingIndex { kPartitions };
+enum SettingIndex { kPartitions, kTaskHeads };
 using Masked = MaskedAttention;
 
 // An operand that is indexed [sequence][token][head].
@@ -72,17 +72,17 @@ struct MaskedCall {
   const HeadRows mask{launch.operands[Masked::kMask], op.queries, 1, 2 * op.tokens};
 };
 
-// The online softmax of every head of one query, over one partition of its keys. Each is on cache
-// lines of its own, since different threads write them.
+// The online softmax of one task: some heads of one query, over one partition of its keys. Each is
+// on cache lines of its own, since different threads write them.
 struct QueryState {
-  static Count floats(const Masked& op) {
-    return round_up(product(op.q_heads, op.value_dim + 2), kCacheLineBytes / sizeof(float));
+  static Count floats(const Masked& op, Count heads) {
+    return round_up(product(heads, op.value_dim + 2), kCacheLineBytes / sizeof(float));
   }
 
-  QueryState(const MaskedCall& call, Count index)
-      : numerators(call.launch.region<float>(kStates) + index * floats(call.op)),
-        maximums(numerators + call.op.q_heads * call.op.value_dim),
-        denominators(maximums + call.op.q_heads) {}
+  QueryState(const MaskedCall& call, Count heads, Count task)
+      : numerators(call.launch.region<float>(kStates) + task * floats(call.op, heads)),
+        maximums(numerators + heads * call.op.value_dim),
+        denominators(maximums + heads) {}
 
   float* numerators;
   float* maximums;
@@ -103,24 +103,26 @@ Range columns_of(const std::uint16_t* mask, Count tokens, Count partitions, Coun
 
 void merge_head(const MaskedCall& call, Count query_row, Count head, Count partitions) {
   const Masked& op = call.op;
+  const Count heads = call.launch.setting(kTaskHeads);
+  const Count own = head % heads;
   const auto state = [&](Count partition) {
-    return QueryState(call, query_row * partitions + partition);
+    return QueryState(call, heads,
+                      ((query_row * partitions + partition) * op.q_heads + head) / heads);
   };
   float largest = call.sink(head);
   for (Count partition = 0; partition < partitions; ++partition)
-    largest = std::max(largest, state(partition).maximums[head]);
+    largest = std::max(largest, state(partition).maximums[own]);
   float total = op.sinks ? std::exp(call.sink(head) - largest) : 0;
   auto* out = call.out.at<float>(query_row / op.queries, query_row % op.queries, head);
   std::fill_n(out, op.value_dim, 0.F);
   for (Count partition = 0; partition < partitions; ++partition) {
     const QueryState part = state(partition);
-    if (part.denominators[head] == 0) continue;
-    const float weight = std::exp(part.maximums[head] - largest);
-    total += weight * part.denominators[head];
+    if (part.denominators[own] == 0) continue;
+    const float weight = std::exp(part.maximums[own] - largest);
+    total += weight * part.denominators[own];
     call.launch.simd.add_scaled(
-        ElementType::kF32,
-        reinterpret_cast<const std::byte*>(part.numerators + head * op.value_dim), weight,
-        op.value_dim, out);
+        ElementType::kF32, reinterpret_cast<const std::byte*>(part.numerators + own * op.value_dim),
+        weight, op.value_dim, out);
   }
   if (total != 0) call.launch.simd.scale(1 / total, op.value_dim, out);
 }
@@ -132,25 +134,30 @@ void run_per_query(const Launch& launch) {
   float* slopes = op.alibi > 0 ? launch.region<float>(kSlopes) : nullptr;
   for (Count head = 0; slopes != nullptr && head < op.q_heads; ++head)
     slopes[head] = static_cast<float>(op.slope(head));
-  launch.executor.for_tasks(op.batch * op.queries * partitions, [&](Count task, int /*thread*/) {
-    const Count sequence = task / partitions / op.queries;
-    const Count query = task / partitions % op.queries;
-    const auto* mask = call.mask.at<std::uint16_t>(sequence, query);
-    const QueryState state(call, task);
-    std::fill_n(state.numerators, QueryState::floats(op), 0.F);
-    std::fill_n(state.maximums, op.q_heads, std::numeric_limits<float>::lowest());
-    launch.simd.attend_query({.cache = call.cache(sequence, 0),
-                              .mask = mask,
-                              .columns = columns_of(mask, op.tokens, partitions, task % partitions),
-                              .kv_heads = op.kv_heads,
-                              .group = op.group(),
-                              .q = call.q.at(sequence, query),
-                              .q_head_step = call.q.steps().head,
-                              .slopes = slopes,
-                              .maximums = state.maximums,
-                              .denominators = state.denominators,
-                              .numerators = state.numerators});
-  });
+  const Count heads = launch.setting(kTaskHeads);
+  const Count parts = op.q_heads / heads;
+  launch.executor.for_tasks(
+      op.batch * op.queries * partitions * parts, [&](Count task, int /*thread*/) {
+        const Count head = task % parts * heads;
+        const Count partition = task / parts % partitions;
+        const Count query = task / parts / partitions % op.queries;
+        const Count sequence = task / parts / partitions / op.queries;
+        const auto* mask = call.mask.at<std::uint16_t>(sequence, query);
+        const QueryState state(call, heads, task);
+        std::fill_n(state.numerators, QueryState::floats(op, heads), 0.F);
+        std::fill_n(state.maximums, heads, std::numeric_limits<float>::lowest());
+        launch.simd.attend_query({.cache = call.cache(sequence, head / op.group()),
+                                  .mask = mask,
+                                  .columns = columns_of(mask, op.tokens, partitions, partition),
+                                  .kv_heads = ceil_div(heads, op.group()),
+                                  .group = std::min(heads, op.group()),
+                                  .q = call.q.at(sequence, query, head),
+                                  .q_head_step = call.q.steps().head,
+                                  .slopes = slopes != nullptr ? slopes + head : nullptr,
+                                  .maximums = state.maximums,
+                                  .denominators = state.denominators,
+                                  .numerators = state.numerators});
+      });
   launch.end_stage(0);
   launch.executor.for_items(op.batch * op.queries * op.q_heads, partitions * op.value_dim,
                             [&](Range rows) {
@@ -211,12 +218,28 @@ Count traffic_of(const Op& any, Count passes) {
   return sum(cost_of(any).bytes - cache_bytes, std::max(cache_bytes, product(passes, pass_bytes)));
 }
 
-// Two tasks for every core of the machine, or one where the merge would otherwise grow long. The
-// partitions decide the order of the sums. The ggml back end counts its threads as the cores.
-Count partitions_per_query(Count query_rows, const DeviceDescription& device) {
-  constexpr Count kCheapToMerge = 64;
-  const Count two_each = ceil_div(2 * Count{device.machine_cores}, query_rows);
-  return two_each <= kCheapToMerge ? two_each : ceil_div(device.machine_cores, query_rows);
+// The partitions decide the order of the sums, so they depend on the shape alone. Each begins with
+// keys that nothing has prefetched, which is why they are long.
+Count partitions_per_query(const Masked& op) {
+  constexpr Count kKeysEach = 512;
+  return ceil_div(std::clamp<Count>(op.tokens / kKeysEach, 4, 64), product(op.batch, op.queries));
+}
+
+// Heads are independent, so dividing them among more tasks changes no result. A task keeps as many
+// as leave the threads within 10% of an even load: whole KV heads, or an equal part of one's group.
+Count heads_per_task(const Masked& op, Count undivided_tasks, Count threads) {
+  const auto waste = [&](Count heads) {
+    const Count tasks = product(undivided_tasks, op.q_heads / heads);
+    return static_cast<double>(round_up(tasks, threads)) / static_cast<double>(tasks);
+  };
+  Count best = op.q_heads;
+  for (Count parts = 2; parts <= std::min(op.q_heads, 16 * threads) && waste(best) > 1.1; ++parts) {
+    const Count heads = op.q_heads / parts;
+    const bool fits =
+        op.q_heads % parts == 0 && (heads % op.group() == 0 || op.group() % heads == 0);
+    if (fits && waste(heads) < waste(best)) best = heads;
+  }
+  return best;
 }
 
 }  // namespace
@@ -225,16 +248,19 @@ PlanResult plan_per_query(const Op& any, const DeviceDescription& device, const 
   const auto& op = std::get<Masked>(any);
   if (auto refusal = refuse_masked(any, tuning)) return *refusal;
   const Count query_rows = product(op.batch, op.queries);
-  const Count partitions = tuned(tuning, "partitions", partitions_per_query(query_rows, device));
+  const Count partitions = tuned(tuning, "partitions", partitions_per_query(op));
+  const Count heads = heads_per_task(op, product(query_rows, partitions), device.threads);
   Plan plan{.kernel = {}, .run = run_per_query};
-  plan.settings = {{"partitions", partitions}};
-  plan.add_scratch("states",
-                   product(query_rows, partitions, QueryState::floats(op), sizeof(float)));
+  plan.settings = {{"partitions", partitions}, {"task_heads", heads}};
+  plan.add_scratch("states", product(query_rows, partitions, op.q_heads / heads,
+                                     QueryState::floats(op, heads), sizeof(float)));
   const Count state_bytes = plan.scratch_bytes();
   if (op.alibi > 0) plan.add_scratch("slopes", product(op.q_heads, sizeof(float)));
   const Count out_bytes = op.operands()[Masked::kOut].bytes;
-  plan.stages = {{"attend", sum(traffic_of(any, query_rows) - out_bytes, state_bytes)},
-                 {"merge", sum(state_bytes, out_bytes)}};
+  plan.stages = {
+      {"attend", sum(traffic_of(any, product(query_rows, ceil_div(op.group(), heads))) - out_bytes,
+                     state_bytes)},
+      {"merge", sum(state_bytes, out_bytes)}};
   return plan;
 }
 

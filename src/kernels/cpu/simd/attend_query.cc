@@ -242,7 +242,8 @@ void attend_query(const QueryAttendArgs& args) {
   const Count key_bytes = cell_bytes(cache.keys, args.kv_heads);
   const Count value_bytes = cell_bytes(cache.values, args.kv_heads);
   // This block and the prefetched one have to stay in cache, so wide cells make short blocks.
-  const Count block_keys = key_bytes <= 1024 ? kMostKeys : 16;
+  // Their whole width counts, so that the sums do not depend on how many heads a task has.
+  const Count block_keys = cache.keys.cell_step <= 1024 ? kMostKeys : 16;
   const Count tiles = (args.group + kMostHeads - 1) / kMostHeads;
   const Count tile_heads = (args.group + tiles - 1) / tiles;
   alignas(kCacheLineBytes) HeadWeights weights;
