@@ -118,8 +118,10 @@ def test_the_gated_delta_rule_and_its_convolution(tmp_path, stats):
 
     ours, stock = both(write_hybrid(tmp_path / "hybrid.gguf"), stats, talk, "-np", 2)
     assert max(map(error, ours, stock)) < FLOAT_ERROR
-    for op in ("GATED_DELTA_NET", "SSM_CONV", "GET_ROWS", "CPY", "SILU"):
+    for op in ("GATED_DELTA_NET", "SSM_CONV", "GET_ROWS", "CPY"):
         assert native_nodes(stats, op) >= 3 * len(TEXT)
+    # One SiLU is fused with each convolution, and another gates the layer's result.
+    assert native_nodes(stats, "SILU") == 2 * native_nodes(stats, "SSM_CONV")
 
 
 def test_logits_do_not_depend_on_the_number_of_threads(model, stats):

@@ -40,8 +40,8 @@ TEST(Plan, MaskedAttentionScratchDependsOnPartitionsNotOnKeys) {
   for (const char* tokens : {"256", "65536"}) {
     const std::string op =
         fmt::format("masked_attention tokens={} q_heads=32 kv_heads=8 head_dim=128", tokens);
-    // 4 partitions x 32 heads x (128 + 2) x 4 bytes.
-    EXPECT_EQ(plan_of(op, {"per_query", {{"partitions", 4}}}).scratch_bytes(), 66'560);
+    // 4 partitions x 32 heads x (128 + 2) x 4 bytes, and 16 for the range of visible keys.
+    EXPECT_EQ(plan_of(op, {"per_query", {{"partitions", 4}}}).scratch_bytes(), 66'576);
     // 2 threads x (96 + 64) x (128 + 128) x 4 bytes.
     EXPECT_EQ(plan_of(op + " queries=64", {"tiled"}).scratch_bytes(), 327'680);
   }

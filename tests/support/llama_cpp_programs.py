@@ -89,12 +89,13 @@ def write_hybrid(path):
         "attention.key_length": 64,
         "attention.value_length": 64,
     }
-    sizes |= {"rope.dimension_count": 64, "ssm.conv_kernel": 4, "ssm.inner_size": 4 * 32}
-    sizes |= {"ssm.state_size": 32, "ssm.time_step_rank": 4, "ssm.group_count": 2}
+    sizes |= {"rope.dimension_count": 64, "ssm.conv_kernel": 4, "ssm.inner_size": 4 * 64}
+    # A state of 4 x 64 x 64 values is large enough to be shared among threads.
+    sizes |= {"ssm.state_size": 64, "ssm.time_step_rank": 4, "ssm.group_count": 2}
     norm = {"post_attention_norm": (HIDDEN,)}
-    recurrent = {"attn_qkv": (256, HIDDEN), "attn_gate": (128, HIDDEN), "ssm_conv1d": (256, 4)}
-    recurrent |= {"ssm_beta": (4, HIDDEN), "ssm_alpha": (4, HIDDEN), "ssm_norm": (32,)}
-    recurrent |= {"ssm_out": (HIDDEN, 128), "ssm_dt.bias": (4,), "ssm_a": (4,)}
+    recurrent = {"attn_qkv": (512, HIDDEN), "attn_gate": (256, HIDDEN), "ssm_conv1d": (512, 4)}
+    recurrent |= {"ssm_beta": (4, HIDDEN), "ssm_alpha": (4, HIDDEN), "ssm_norm": (64,)}
+    recurrent |= {"ssm_out": (HIDDEN, 256), "ssm_dt.bias": (4,), "ssm_a": (4,)}
     attention = {"attn_q": (256, HIDDEN), "attn_k": (64, HIDDEN), "attn_v": (64, HIDDEN)}
     attention |= {"attn_output": (HIDDEN, 128), "attn_q_norm": (64,), "attn_k_norm": (64,)}
 

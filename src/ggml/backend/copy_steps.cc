@@ -50,8 +50,7 @@ std::optional<Step> get_rows_step(const Site& site) {
   }};
 }
 
-// The node is a view of its second source. Their shapes may differ from the first's, so only values
-// without gaps are taken.
+// The result's shape may differ from the source's, so only values without gaps are taken.
 std::optional<Step> copy_step(const Site& site) {
   if (!is_all_f32(site.node, 2)) return std::nullopt;
   const Rows x(*site.node.src[0]);

@@ -11,7 +11,7 @@
 namespace rooftree::cpu {
 namespace {
 
-enum RegionIndex { kStates = 0, kTiles = 0, kSlopes = 1 };
+enum RegionIndex { kStates = 0, kTiles = 0, kSeen = 1, kSlopes = 2 };
 enum SettingIndex { kPartitions, kTaskHeads };
 using Masked = MaskedAttention;
 
@@ -91,11 +91,15 @@ struct QueryState {
 
 // The partitions divide the columns from the first visible one to the last, since a cache is padded
 // and one sequence may fill only a part of it.
-Range columns_of(const std::uint16_t* mask, Count tokens, Count partitions, Count partition) {
-  constexpr Count kGranule = 16;
+Range seen_columns(const std::uint16_t* mask, Count tokens) {
   Range seen{0, tokens};
   while (seen.end > 0 && mask[seen.end - 1] == Masked::kHidden) --seen.end;
   while (seen.begin < seen.end && mask[seen.begin] == Masked::kHidden) ++seen.begin;
+  return seen;
+}
+
+Range columns_of(Range seen, Count partitions, Count partition) {
+  constexpr Count kGranule = 16;
   const Range share = share_of(ceil_div(seen.size(), kGranule), partitions, partition);
   return {seen.begin + share.begin * kGranule,
           std::min(seen.end, seen.begin + share.end * kGranule)};
@@ -134,21 +138,27 @@ void run_per_query(const Launch& launch) {
   float* slopes = op.alibi > 0 ? launch.region<float>(kSlopes) : nullptr;
   for (Count head = 0; slopes != nullptr && head < op.q_heads; ++head)
     slopes[head] = static_cast<float>(op.slope(head));
+  auto* seen = launch.region<Range>(kSeen);
+  launch.executor.for_items(op.batch * op.queries, op.tokens, [&](Range rows) {
+    for (Count row = rows.begin; row < rows.end; ++row)
+      seen[row] =
+          seen_columns(call.mask.at<std::uint16_t>(row / op.queries, row % op.queries), op.tokens);
+  });
   const Count heads = launch.setting(kTaskHeads);
   const Count parts = op.q_heads / heads;
   launch.executor.for_tasks(
       op.batch * op.queries * partitions * parts, [&](Count task, int /*thread*/) {
         const Count head = task % parts * heads;
         const Count partition = task / parts % partitions;
-        const Count query = task / parts / partitions % op.queries;
-        const Count sequence = task / parts / partitions / op.queries;
-        const auto* mask = call.mask.at<std::uint16_t>(sequence, query);
+        const Count row = task / parts / partitions;
+        const Count sequence = row / op.queries;
+        const Count query = row % op.queries;
         const QueryState state(call, heads, task);
         std::fill_n(state.numerators, QueryState::floats(op, heads), 0.F);
         std::fill_n(state.maximums, heads, std::numeric_limits<float>::lowest());
         launch.simd.attend_query({.cache = call.cache(sequence, head / op.group()),
-                                  .mask = mask,
-                                  .columns = columns_of(mask, op.tokens, partitions, partition),
+                                  .mask = call.mask.at<std::uint16_t>(sequence, query),
+                                  .columns = columns_of(seen[row], partitions, partition),
                                   .kv_heads = ceil_div(heads, op.group()),
                                   .group = std::min(heads, op.group()),
                                   .q = call.q.at(sequence, query, head),
@@ -255,6 +265,7 @@ PlanResult plan_per_query(const Op& any, const DeviceDescription& device, const 
   plan.add_scratch("states", product(query_rows, partitions, op.q_heads / heads,
                                      QueryState::floats(op, heads), sizeof(float)));
   const Count state_bytes = plan.scratch_bytes();
+  plan.add_scratch("seen", product(query_rows, sizeof(Range)));
   if (op.alibi > 0) plan.add_scratch("slopes", product(op.q_heads, sizeof(float)));
   const Count out_bytes = op.operands()[Masked::kOut].bytes;
   plan.stages = {

@@ -3,8 +3,8 @@
 #include "kernels/cpu/panels.h"
 #include "kernels/cpu/simd/dot.h"
 
-// What the quantized matmuls share: reading a panel, and the arithmetic of one run. Both do the
-// same operations in the same order, so their results are bitwise equal.
+// What the quantized matmuls share: reading a panel, and the arithmetic of one run. Unless blocks
+// are summed, both do the same operations in the same order, so their results are bitwise equal.
 namespace rooftree::ROOFTREE_ISA {
 
 using cpu::kPanelRows;

@@ -76,14 +76,15 @@ HWY_INLINE Floats largest_in_blocks(Floats magnitudes) {
 // the whole block's dot product starts from its offset.
 HWY_INLINE void join_block(bool folds, ActivationRun* runs, Count stride) {
   float scale = runs->scale;
-  std::int32_t offset = kCarrierBits;
+  std::uint32_t offset = kCarrierBits;  // those of a NaN may overflow
   for (Count index = 0; index < kBlockRuns; ++index) {
     const ActivationRun& run = runs[index * stride];
     scale += run.scale * 0;
-    if (folds) offset += (run.offsets[0] - kCarrierBits) + (run.offsets[1] - kCarrierBits);
+    for (Count part = 0; folds && part < 2; ++part)
+      offset += static_cast<std::uint32_t>(run.offsets[part]) - kCarrierBits;
   }
   runs->scale = scale;
-  if (folds) runs->offsets[0] = offset;
+  if (folds) runs->offsets[0] = static_cast<std::int32_t>(offset);
 }
 
 // To 22 significant bits: see RunScale.
