@@ -77,7 +77,7 @@ TEST_P(Conformance, MatmulsOfSeededShapes) {
 TEST_P(Conformance, MatmulsThatMayRoundAsLlamaCppDoes) {
   if (!on_cpu()) return check("matmul m=9 n=33 k=256 weights=q4_K narrow=1", {});
   for (const char* type : {"bf16", "q2_K", "q3_K", "q4_K", "q5_K", "q6_K", "iq4_xs"}) {
-    for (const int m : {9, 10, 11, 12, 13, 26})
+    for (const int m : {9, 10, 11, 12, 13, 20, 26})
       check_every_kernel(
           fmt::format("matmul m={} n=97 k=1280 weights={} bias=1 narrow=1", m, type));
     const std::string spec = fmt::format("matmul m=30 n=70 k=768 weights={} narrow=1", type);

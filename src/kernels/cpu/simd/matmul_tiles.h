@@ -94,13 +94,23 @@ HWY_NOINLINE void multiply_tile(const MatmulArgs& args, Count row, Count col) {
   store_sums(args, row, col, sums);
 }
 
+// A tile of a whole group is cut to 4 or 8 rows if no more are left, so 16 rows do not cost as 24.
+template <class MatmulKernel, Count kRows, bool kGrouped>
+HWY_INLINE void multiply_shortest_tile(const MatmulArgs& args, Count row, Count col) {
+  if constexpr (kRows == kGroupRows) {
+    if (args.rows - row <= 4) return multiply_tile<MatmulKernel, 4, kGrouped>(args, row, col);
+    if (args.rows - row <= 8) return multiply_tile<MatmulKernel, 8, kGrouped>(args, row, col);
+  }
+  multiply_tile<MatmulKernel, kRows, kGrouped>(args, row, col);
+}
+
 template <class MatmulKernel, Count kRows, bool kGrouped>
 HWY_INLINE void multiply_panels(const MatmulArgs& args) {
   constexpr Count kTileCols = sizeof(SumTile<MatmulKernel, kRows>) / sizeof(float) / kRows;
   for (Count first = 0; first < args.cols; first += kPanelRows) {
     for (Count row = 0; row < args.rows; row += kRows) {
       for (Count col = first; col < first + kPanelRows; col += kTileCols)
-        multiply_tile<MatmulKernel, kRows, kGrouped>(args, row, col);
+        multiply_shortest_tile<MatmulKernel, kRows, kGrouped>(args, row, col);
     }
   }
 }
