@@ -48,8 +48,8 @@ TEST(Plan, MaskedAttentionScratchDependsOnPartitionsNotOnKeys) {
 }
 
 TEST(Plan, MaskedAttentionDividesHeadsAmongThreadsAndKeepsItsPartitions) {
-  // 4,096 keys are 8 partitions. 32 heads are then 8, 16, 32 ... 256 tasks.
-  const std::string op = "masked_attention tokens=4096 q_heads=32 kv_heads=8 head_dim=128";
+  // 32,768 keys are 8 partitions. 32 heads are then 8, 16, 32 ... 256 tasks.
+  const std::string op = "masked_attention tokens=32k q_heads=32 kv_heads=8 head_dim=128";
   for (const auto& [threads, heads] : {std::pair{2, 32}, {6, 4}, {16, 16}, {64, 4}, {128, 2}}) {
     const Plan plan = plan_of(op, {}, device_with(threads, threads));
     EXPECT_EQ(plan.settings[0].value, 8);
