@@ -229,10 +229,10 @@ Count traffic_of(const Op& any, Count passes) {
 }
 
 // The partitions decide the order of the sums, so they depend on the shape alone. Each begins with
-// keys that nothing has prefetched, which is why they are long.
+// keys that nothing has prefetched, which is why they are few.
 Count partitions_per_query(const Masked& op) {
-  constexpr Count kKeysEach = 4096;
-  return ceil_div(std::clamp<Count>(op.tokens / kKeysEach, 4, 64), product(op.batch, op.queries));
+  constexpr Count kKeysEach = 512;
+  return ceil_div(std::clamp<Count>(op.tokens / kKeysEach, 4, 8), product(op.batch, op.queries));
 }
 
 // Heads are independent, so dividing them among more tasks changes no result. A task keeps as many
