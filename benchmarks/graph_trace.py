@@ -2,7 +2,7 @@
 launched eagerly, inside vLLM's annotation of the step. The model has the shapes of Llama 3.2 1B,
 and random weights.
 
-Usage: python graph_trace.py OUTPUT.json.gz. It needs a GPU, and has not yet run on one.
+Usage: python graph_trace.py OUTPUT.json.gz. It needs a GPU.
 """
 
 import gzip
