@@ -44,6 +44,14 @@ Count resident_blocks(const Dispatch& dispatch, Count by_registers, const GpuLim
          (limits.is_cuda() ? std::clamp<Count>(by_memory, 1, by_registers) : by_registers);
 }
 
+// Asks for so much shared memory that no multiprocessor takes more than `blocks`. From sm_90 on, a
+// kernel starts while others still hold some multiprocessors, and its blocks would crowd onto the
+// rest.
+void limit_residency(Count blocks, const GpuLimits& limits, Dispatch& dispatch) {
+  const Count too_much = round_up((limits.block_shared_bytes + kKiB) / (blocks + 1) + 1, 128);
+  dispatch.dynamic_bytes = std::max(dispatch.dynamic_bytes, too_much - kKiB - dispatch.fixed_bytes);
+}
+
 // As many as fill the device in one wave. The partitions decide the order of the sums, so the
 // length has no say, and neither have up to kMostGemvRows queries.
 Count filling_partitions(const Attention& op, const RowSplit& split, Count resident) {
@@ -120,6 +128,8 @@ std::optional<Attend> mma_attend(const Attention& op, Phase phase, const GpuLimi
   if (tuned(tuning, "tile_tokens", tokens) != tokens ||
       dispatch.fixed_bytes + dispatch.dynamic_bytes > limits.block_shared_bytes)
     return std::nullopt;
+  if (phase == Phase::kDecode && limits.architecture >= 90)
+    limit_residency(MMA_ATTENTION_RESIDENT(dims), limits, dispatch);
   return Attend{{op, product(op.queries, op.group()), rows},
                 dispatch,
                 tokens,

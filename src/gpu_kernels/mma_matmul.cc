@@ -1,5 +1,5 @@
 // Matmuls and gathers on our own tensor-core kernel: where there are too many rows for a GEMV, and
-// too few to pay for dequantizing the weights in memory.
+// too few to pay for the further passes over the weights that cuBLAS would need.
 
 #include "gpu_kernels/matmul.h"
 #include "gpu_kernels/planners.h"
@@ -9,8 +9,10 @@ namespace rooftree::gpu {
 namespace {
 
 constexpr Count kWarps = kMmaThreads / 32;
-// With more, dequantizing for cuBLAS should be faster on an H100. That is an estimate, not timed.
-constexpr Count kMostRows = 128;
+// With more rows, cuBLAS is faster on an H100: after dequantizing the weights, or though it reads
+// bf16 weights once for each part of the activations.
+constexpr Count kMostQuantizedRows = 128;
+constexpr Count kMostBf16Rows = kMmaSide;
 
 template <class AnyMatmul>
 constexpr bool kGathers = std::is_same_v<AnyMatmul, GatherMatmul>;
@@ -32,14 +34,19 @@ void enqueue_mma(const Launch& launch) {
   launch.run_stage(stage, bound.slots, bound.arguments);
 }
 
-// The fewest warps on one row that still give each multiprocessor several thread blocks.
+// A warp is bound by its own latency, so the time goes as the waves of thread blocks times a warp's
+// share of the depth. More warps on one row read more activations, and must gain a tenth.
 Count usual_depth_warps(Count tiles, Count n, const GpuLimits& limits) {
-  constexpr Count kBlocksPerUnit = 4;
-  for (const Count warps : {1, 2, 3}) {
-    if (product(tiles, ceil_div(n * warps, kWarps * kMmaSide)) >= kBlocksPerUnit * limits.units)
-      return warps;
+  constexpr Count kBlocksPerUnit = 2;
+  const auto time_with = [&](Count warps) {
+    const Count blocks = product(tiles, ceil_div(n * warps, kWarps * kMmaSide));
+    return product(ceil_div(blocks, kBlocksPerUnit * limits.units), kWarps / warps);
+  };
+  Count best = 1;
+  for (const Count warps : {2, 3, 6}) {
+    if (product(10, time_with(warps)) < product(9, time_with(best))) best = warps;
   }
-  return kWarps;
+  return best;
 }
 
 template <class AnyMatmul>
@@ -72,9 +79,12 @@ PlanResult plan_mma(const AnyMatmul& op, const GpuLimits& limits, const Tuning& 
 
 PlanResult plan_mma_matmul(const Op& any, const DeviceDescription& device, const Tuning& tuning) {
   const auto& op = std::get<Matmul>(any);
-  if (is_float(op.weights)) return Refusal{"mma takes quantized weights"};
-  if (op.m > kMostRows && device.gpu->has_blas)
-    return Refusal{fmt::format("mma takes up to {} rows, not m={}", kMostRows, op.m)};
+  const bool splits_x = op.weights == ElementType::kBf16 && op.dtype == ElementType::kF32;
+  if (is_float(op.weights) && !splits_x)
+    return Refusal{"mma takes quantized weights, and bf16 ones with f32 activations"};
+  const Count most_rows = splits_x ? kMostBf16Rows : kMostQuantizedRows;
+  if (op.m > most_rows && device.gpu->has_blas)
+    return Refusal{fmt::format("mma takes up to {} rows, not m={}", most_rows, op.m)};
   return plan_mma(op, *device.gpu, tuning);
 }
 

@@ -46,7 +46,11 @@ Pass<RowArguments> pass_of(const RmsNorm& op) {
           {0, op.gain ? 1 : kNo, 2, 3, 4},
           row_arguments(op.cols, op.eps)};
 }
-auto pass_of(const AddRmsNorm& op) { return pass_of(op.norm); }
+auto pass_of(const AddRmsNorm& op) {
+  Pass<RowArguments> pass = pass_of(op.norm);
+  pass.kernel = "add_rms_norm";
+  return pass;
+}
 
 Pass<RowArguments> pass_of(const LayerNorm& op) {
   return {

@@ -23,7 +23,7 @@ std::map<std::string, cuda_double::Kernel>& cuda_double::kernels() {
 namespace {
 
 using cuda_double::await_inputs, cuda_double::close_batch, cuda_double::copy_later;
-using std::exp, std::fabs, std::fma, std::fmax, std::log, std::max, std::min, std::round,
+using std::exp, std::exp2, std::fabs, std::fma, std::fmax, std::log, std::max, std::min, std::round,
     std::size_t, std::sqrt, std::tanh;
 
 struct alignas(16) uint4 {
@@ -36,6 +36,8 @@ struct alignas(8) uint2 {
 float from_f16(unsigned short bits) { return rooftree::f16_to_float(bits); }
 unsigned short to_f16(float value) { return rooftree::float_to_f16(value); }
 
+float rsqrt(float value) { return 1 / sqrt(value); }
+void let_next_kernel_start() {}
 void await_older_batches() { cuda_double::await_batches(1); }
 unsigned atomicAdd(unsigned* counter, unsigned more) {
   return std::exchange(*counter, *counter + more);
@@ -52,7 +54,7 @@ float __shfl_xor_sync(unsigned, float value, unsigned apart) {
 #define __syncthreads cuda_double::wait_for_group
 #define __uint_as_float std::bit_cast<float>
 #define __float_as_uint std::bit_cast<unsigned>
-#define EAGER_KERNEL(name, Args, threads, resident, fixed_floats, call)                           \
+#define BARE_KERNEL(name, Args, threads, resident, fixed_floats, call)                            \
   void run_##name(u8* const* s, const void* arguments, float* fixed, u8* dynamic) {               \
     const Group group = {                                                                         \
         {s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7]}, fixed, dynamic, nullptr};               \

@@ -56,8 +56,4 @@ template <int kNewest>
 void await_batches_but() {
   cuda_double::await_batches(kNewest);
 }
-
-void prefetch_line(const u8*) {}
-
-float quick_exp2(float x) { return x < -126 ? 0 : std::exp2(x); }
 // NOLINTEND

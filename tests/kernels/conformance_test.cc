@@ -297,7 +297,11 @@ TEST_P(Conformance, RowOperatorsInEveryType) {
             "cross_entropy", "swiglu", "geglu", "gelu", "add scaled=1", "softcap cap=2"})
         check_every_kernel(fmt::format("{} rows=3 cols={} dtype={}", op, cols, dtype));
     }
-    check_every_kernel(fmt::format("softmax rows=2 cols=8300 dtype={}", dtype));
+    // Longer than a GPU's thread block holds in registers, both aligned and not.
+    for (const char* op : {"softmax", "rms_norm", "add_rms_norm"}) {
+      for (const int cols : {4101, 8300})
+        check_every_kernel(fmt::format("{} rows=2 cols={} dtype={}", op, cols, dtype));
+    }
     for (const char* form :
          {"dims=34 pairs=neighbours", "dims=64 base=500 scale=0.25", "frequencies=given"})
       check_every_kernel(

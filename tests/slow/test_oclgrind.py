@@ -50,6 +50,8 @@ CASES = [
         for dtype in ("f32", "bf16")
     ),
     "add_rms_norm rows=1 cols=4200 dtype=f16",
+    "rms_norm rows=2 cols=4200",
+    "swiglu rows=2 cols=1030",
     "softmax rows=1 cols=4200",
     "route rows=2 experts=70 top_k=3 bias=1 bias_as=factor",
     "combine rows=2 cols=35 top_k=2",

@@ -32,7 +32,7 @@ enum Geometry {
 #define GROUPING_FLOATS (kMostExperts + kThreads)
 #define MMA_ATTENTION_FLOATS (3 * 4 * kMmaRows)
 #define MMA_MATMUL_FLOATS (kMmaThreads / 32 * kMmaSide * (kMmaSide + 4))
-#define MERGE_FLOATS (kMostDims + 2 * kAttentionThreads)
+#define MERGE_FLOATS (kMostDims + kAttentionThreads)
 #define TILED_FLOATS (2 * kRun * (kTileSide + 4))
 #define ATTENTION_FLOATS(rows) ((rows) * (kMostDims + kAttentionThreads + kMostTileTokens + 2))
 

@@ -128,59 +128,67 @@ RECORD(Merged) {
 
 enum { kMergedAtOnce = 9 };  // with heads of 128, enough for 36 partitions
 
-FUNCTION Merged merged_states(Merged all, const Merged* more, u32 count) {
-  float largest = all.largest;
-  UNROLL for (u32 i = 0; i < count; ++i) largest = fmax(largest, more[i].largest);
-  const float kept = exp(all.largest - largest);
-  Merged result = {largest, all.total * kept, times(all.sum, kept)};
-  UNROLL for (u32 i = 0; i < count; ++i) {
-    const float factor = exp(more[i].largest - largest);
-    result.total = fma(factor, more[i].total, result.total);
-    result.sum = add_multiple(factor, more[i].sum, result.sum);
-  }
-  return result;
-}
-
-// A thread block has one row, and a thread a quad of every so-manieth partition. The kernel is all
-// latency, so it loads many states at once. A sink is one more partition, whose numerator is 0.
-FUNCTION void merge_row(const Group* g, const AttentionArguments* a) {
+// Joins every `step`th partition from `own` on. Several states are loaded before any is used.
+FUNCTION Merged merge_partitions_from(const Group* g, const AttentionArguments* a, u32 own,
+                                      u32 step, bool are_aligned) {
   const u32 dims = a->of[2].cols;
   const u64 first = (u64)GROUP * a->partitions;
   GLOBAL const float* maximums = (GLOBAL const float*)g->slot[5] + first;
   GLOBAL const float* denominators = (GLOBAL const float*)g->slot[6] + first;
-  GLOBAL const float* numerators = (GLOBAL const float*)g->slot[7] + first * dims + VALUE_COL;
-  const Row out = ROW(3, GROUP);
-  const u32 step = TOKEN_STEP;
   const Merged none = {LOWEST, 0, quad_of(0)};
   Merged all = none;
   await_inputs();
-  for (u32 begin = FIRST_TOKEN; begin < a->partitions; begin += kMergedAtOnce * step) {
+  ROLLED for (u32 begin = own; begin < a->partitions; begin += kMergedAtOnce * step) {
     Merged more[kMergedAtOnce];
     UNROLL for (u32 i = 0; i < kMergedAtOnce; ++i) {
       const u32 p = begin + i * step;
+      const Row numerator = scratch_row(g->slot[7], (first + p) * dims, dims);
       more[i] = none;
       if (p < a->partitions) more[i].largest = maximums[p];
       if (p < a->partitions) more[i].total = denominators[p];
-      UNROLL for (u32 j = 0; j < 4; ++j) {
-        if (p < a->partitions && VALUE_COL + j < dims) more[i].sum.at[j] = numerators[p * dims + j];
-      }
+      if (p < a->partitions && VALUE_COL < dims)
+        more[i].sum = are_aligned ? aligned_quad(kAsF32, numerator.data, VALUE_COL)
+                                  : load_quad(numerator, VALUE_COL, 0);
     }
-    all = merged_states(all, more, kMergedAtOnce);
+    float largest = all.largest;
+    UNROLL for (u32 i = 0; i < kMergedAtOnce; ++i) largest = fmax(largest, more[i].largest);
+    const float kept = quick_exp(all.largest - largest);
+    all.largest = largest;
+    all.total *= kept;
+    all.sum = times(all.sum, kept);
+    UNROLL for (u32 i = 0; i < kMergedAtOnce; ++i) {
+      const float factor = quick_exp(more[i].largest - largest);
+      all.total = fma(factor, more[i].total, all.total);
+      all.sum = add_multiple(factor, more[i].sum, all.sum);
+    }
   }
-  SHARED float* states = g->fixed + kMostDims;
-  share_quad(g->fixed + 4 * THREAD, all.sum);
-  states[2 * THREAD] = all.largest;
-  states[2 * THREAD + 1] = all.total;
+  return all;
+}
+
+// A thread block has one row. The kernel is all latency, so the threads first agree on the row's
+// maximum, and their states then only need adding. A sink is one more partition, whose numerator
+// is 0.
+FUNCTION void merge_row(const Group* g, const AttentionArguments* a) {
+  const Row out = ROW(3, GROUP);
+  const u32 step = TOKEN_STEP;
+  const float sink = sink_of(g, a, GROUP);
+  const Merged own = a->of[2].cols % 4 == 0 ? merge_partitions_from(g, a, FIRST_TOKEN, step, true)
+                                            : merge_partitions_from(g, a, FIRST_TOKEN, step, false);
+  const float largest = fmax(group_reduce(g, kAttentionThreads, own.largest, kLargest), sink);
+  const float kept = quick_exp(own.largest - largest);
+  SHARED float* totals = g->fixed + kMostDims;
+  share_quad(g->fixed + 4 * THREAD, times(own.sum, kept));
+  totals[THREAD] = own.total * kept;
   SYNC();
   if (THREAD >= a->value_lanes) return;
-  for (u32 other = THREAD + a->value_lanes; other < kAttentionThreads; other += a->value_lanes) {
-    const Merged theirs = {states[2 * other], states[2 * other + 1],
-                           shared_quad(g->fixed + 4 * other)};
-    all = merged_states(all, &theirs, 1);
+  float total = quick_exp(sink - largest);
+  Quad sum = quad_of(0);
+  _Pragma("unroll 8") for (u32 i = 0; i < step; ++i) {
+    const u32 other = THREAD + i * a->value_lanes;
+    total += totals[other];
+    sum = add_multiple(1, shared_quad(g->fixed + 4 * other), sum);
   }
-  const Merged sink = {sink_of(g, a, GROUP), 1, quad_of(0)};
-  all = merged_states(all, &sink, 1);
-  store_quad(out, VALUE_COL, times(all.sum, 1 / all.total));
+  store_quad(out, VALUE_COL, times(sum, 1 / total));
 }
 EAGER_KERNEL(merge_partitions, AttentionArguments, kAttentionThreads, 2, MERGE_FLOATS,
              merge_row(g, a))

@@ -40,49 +40,50 @@ struct MmaAttention {
     return a->of[0].type == kType ? 1 : kParts;
   }
 
-  FUNCTION float quick_exp(float x) { return quick_exp2(x * 1.4426950408889634F); }
-
   FUNCTION float reduce_lanes(float value, u32 lanes, Reduction how) {
     UNROLL for (u32 apart = 1; apart < lanes; apart *= 2) value =
         reduced(value, __shfl_xor_sync(0xFFFFFFFFU, value, apart), how);
     return value;
   }
 
-  // Even turns fetch the keys of tile `index`, and odd ones its values. What the task does not see
-  // becomes zeros, since a stale NaN would survive its weight of 0.
-  FUNCTION void fetch(const Group* g, const AttentionArguments* a, Task task, u32 index, u32 turn,
-                      bool is_hint = false) {
+  // Even turns have the keys of tile `index`, and odd ones its values.
+  FUNCTION const u8* tile_in_cache(const Group* g, const AttentionArguments* a, Task task,
+                                   Tile tile, u32 turn) {
+    return cache_row(turn % 2 == 0 ? g->slot[1] : g->slot[2], turn % 2 == 0 ? a->of[1] : a->of[2],
+                     task.slab, tile.start);
+  }
+  FUNCTION u32 row_bytes(const AttentionArguments* a, u32 turn) {
+    return (u32)(turn % 2 == 0 ? a->of[1].stride : a->of[2].stride);
+  }
+
+  // What the task does not see becomes zeros, since a stale NaN would survive its weight of 0.
+  FUNCTION void fetch(const Group* g, const AttentionArguments* a, Task task, u32 index, u32 turn) {
     constexpr u32 kPieces = kRowBytes / 16;
+    constexpr u32 kStep = kAttentionThreads / kPieces;  // in tokens
     const Tile tile = tile_of(a, task, index);
-    if (tile.end > 0) {
-      const Layout layout = turn % 2 == 0 ? a->of[1] : a->of[2];
-      const u32 stride = (u32)layout.stride;
-      const u8* from =
-          cache_row(turn % 2 == 0 ? g->slot[1] : g->slot[2], layout, task.slab, tile.start);
-      if (is_hint) {
-        for (u32 at = 128 * THREAD; at < tile.end * stride; at += 128 * kAttentionThreads)
-          prefetch_line(from + at);
-        return;
-      }
-      const u32 piece = THREAD % kPieces;
-      UNROLL for (u32 i = 0; i < kTile * kPieces / kAttentionThreads; ++i) {
-        const u32 token = THREAD / kPieces + i * (kAttentionThreads / kPieces);
+    const u32 stride = row_bytes(a, turn);
+    const u8* from = tile_in_cache(g, a, task, tile, turn);
+    const u32 piece = THREAD % kPieces;
+    if (tile.begin == 0 && tile.end == kTile && stride == kRowBytes) {
+      UNROLL for (u32 i = 0; i < kTile / kStep; ++i)
+          copy_later(piece_in(buffer(g, turn), THREAD / kPieces + i * kStep, piece),
+                     from + 16 * THREAD + i * kStep * kRowBytes);
+    } else if (tile.end > 0) {
+      ROLLED for (u32 token = THREAD / kPieces; token < kTile; token += kStep) {
         const bool is_seen = token >= tile.begin && token < tile.end && 16 * piece < stride;
         copy_or_clear_later(piece_in(buffer(g, turn), token, piece),
                             from + (is_seen ? token * stride + 16 * piece : 0), is_seen);
       }
     }
-    if (!is_hint) close_batch();
+    close_batch();
   }
 
   // Leaves each row's factor from products to scores in the first fixed floats. For f16, a row is
   // scaled by the power of two that puts its largest value just below 2^15.
-  FUNCTION void share_queries(const Group* g, const AttentionArguments* a, Task task) {
+  FUNCTION void share_queries(const Group* g, const AttentionArguments* a,
+                              const Quad (&quads)[kQuads]) {
     const u32 r = THREAD / kRowThreads;
     const u32 col = THREAD % kRowThreads * 4;
-    Quad quads[kQuads] = {};
-    if (r < task.rows)
-      load_quads(ROW(0, row_index(a, task, r)), col, 4 * kRowThreads, kQuads, 0, quads);
     u32 shift = 127;  // as the exponent of an f32
     if (kType == kAsF16 && query_parts(a) > 1) {
       float largest = 0;
@@ -105,20 +106,26 @@ struct MmaAttention {
   FUNCTION u32 warp_row() { return WARP / kSharers * kMmaRows; }
   FUNCTION u32 warp_token() { return WARP % kSharers * kTokens; }
 
-  FUNCTION void multiply_keys(const Group* g, u32 parts, u8* keys,
-                              float (&scores)[kTokens / 8][4]) {
+  // No branch lies between the loads. A decode warp has few sums, so it keeps those of the queries'
+  // smaller parts apart, and the tensor cores need not wait for each result.
+  template <u32 kQueryParts>
+  FUNCTION void multiply_keys(const Group* g, u8* keys, float (&scores)[kTokens / 8][4]) {
+    constexpr bool kHasRest = kMerges && kQueryParts > 1;
+    float rest[kTokens / 8][4] = {};
     UNROLL for (u32 step = 0; step < kDims / 16; ++step) {
       Words k[kTokens / 16];
       UNROLL for (u32 i = 0; i < kTokens / 16; ++i) k[i] = load_matrices(piece_in(
           keys, warp_token() + 16 * i + LANE / 16 * 8 + LANE % 8, 2 * step + LANE / 8 % 2));
-      UNROLL for (u32 part = 0; part < kParts; ++part) {
-        if (part >= parts) break;
+      UNROLL for (u32 part = 0; part < kQueryParts; ++part) {
         const Words q = load_matrices(
             piece_in(queries(g), part * kRows + warp_row() + LANE % 16, 2 * step + LANE / 16));
         UNROLL for (u32 i = 0; i < kTokens / 8; ++i)
-            mma(kType, scores[i], q, k[i / 2].at[i % 2 * 2], k[i / 2].at[i % 2 * 2 + 1]);
+            mma(kType, kHasRest && part > 0 ? rest[i] : scores[i], q, k[i / 2].at[i % 2 * 2],
+                k[i / 2].at[i % 2 * 2 + 1]);
       }
     }
+    UNROLL for (u32 i = 0; kHasRest && i < kTokens / 2; ++i) scores[i / 4][i % 4] +=
+        rest[i / 4][i % 4];
   }
 
   // Turns products into softmax weights, and rescales the state to their maximum. Every row of the
@@ -126,6 +133,7 @@ struct MmaAttention {
   FUNCTION void weigh(const Group* g, const AttentionArguments* a, Task task, u32 start,
                       Tile common, float (&scores)[kTokens / 8][4], State& state) {
     UNROLL for (u32 h = 0; h < 2; ++h) {
+      if (kMerges && 8 * h >= task.rows) break;  // those rows' scores are 0, and are never stored
       const float scale = g->fixed[warp_row() + 8 * h + LANE / 4];
 #define EACH_SCORE(i) UNROLL for (u32 i = 0; i < kTokens / 4; ++i)
 #define SCORE(i) scores[i / 2][2 * h + i % 2]
@@ -192,7 +200,7 @@ struct MmaAttention {
   }
 
   // Joins the warps that share a row. Decode leaves its state in scratch, as attend() does.
-  FUNCTION void store_state(const Group* g, const AttentionArguments* a, Task task,
+  FUNCTION void store_state(const Group* g, const AttentionArguments* a, Task task, u32 own_row,
                             const State& state) {
     float* maximums = g->fixed + 4 * kMmaRows;
     float* totals = maximums + 4 * kMmaRows;
@@ -217,16 +225,18 @@ struct MmaAttention {
       factors[i] = quick_exp(maximums[r + i * kMmaRows] - largest) / kWeightScale;
       total = fma(factors[i], totals[r + i * kMmaRows], total);
     }
-    const u32 row = row_index(a, task, r);
+    if (!kMerges) own_row = row_index(a, task, r);  // prefill has no register to keep it in
     const u32 dims = a->of[2].cols;
-    const u64 at = (u64)row * a->partitions + task.partition;
-    const Row to = !kMerges ? ROW(3, row) : scratch_row(g->slot[7], at * dims, dims);
-    const float share = !kMerges ? 1 / (total + exp(sink_of(g, a, row) - largest)) : 1;
+    const u64 at = (u64)own_row * a->partitions + task.partition;
+    const Row to = !kMerges ? ROW(3, own_row) : scratch_row(g->slot[7], at * dims, dims);
+    const float share = !kMerges ? 1 / (total + exp(sink_of(g, a, own_row) - largest)) : 1;
     if (kMerges && THREAD % kRowThreads == 0) {
       ((float*)g->slot[5])[at] = largest;
       ((float*)g->slot[6])[at] = total;
     }
-    for (u32 col = THREAD % kRowThreads * 4; col < dims; col += 4 * kRowThreads) {
+    UNROLL for (u32 quad = 0; quad < kQuads; ++quad) {
+      const u32 col = 4 * (THREAD % kRowThreads + quad * kRowThreads);
+      if (col >= dims) break;
       Quad sum = quad_of(0);
       UNROLL for (u32 i = 0; i < kSharers; ++i) sum =
           add_multiple(factors[i], shared_quad(sums_in(g, r + i * kMmaRows, col)), sum);
@@ -249,31 +259,48 @@ struct MmaAttention {
     const u32 first = first_tile(a, task);
     const Tile common = {0, visible_begin(a, task.first + task.rows - 1),
                          visible_end(a, task.first)};
-    UNROLL for (u32 turn = 0; turn + 1 < kBuffers; ++turn)
-        fetch(g, a, task, first + turn / 2 * a->partitions, turn, true);
+    const bool has_row = THREAD / kRowThreads < task.rows;
+    const u32 own_row = row_index(a, task, has_row ? THREAD / kRowThreads : 0);
+    const Row query = ROW(0, own_row);
+    ROLLED for (u32 turn = 0; turn + 1 < kBuffers; ++turn) {
+      const Tile tile = tile_of(a, task, first + turn / 2 * a->partitions);
+      const u8* from = tile_in_cache(g, a, task, tile, turn);
+      for (u32 at = 128 * THREAD; at < tile.end * row_bytes(a, turn); at += 128 * kAttentionThreads)
+        prefetch_line(from + at);
+    }
     await_inputs();
+    // The queries go first, because loads return in order.
+    Quad quads[kQuads] = {};
+    if (has_row) load_quads(query, THREAD % kRowThreads * 4, 4 * kRowThreads, kQuads, 0, quads);
     UNROLL for (u32 turn = 0; turn + 1 < kBuffers; ++turn)
         fetch(g, a, task, first + turn / 2 * a->partitions, turn);
-    share_queries(g, a, task);
+    share_queries(g, a, quads);
 
     State state = {{LOWEST, LOWEST}, {0, 0}, {}};
     const u32 end_tile = blocks_of(task.end, kTile);
     for (u32 index = first, tiles = 0; index < end_tile;
          index += kMerges ? a->partitions : 1, ++tiles) {
+      // Kernels that started sooner would crowd onto the few multiprocessors that have room.
+      if (!kMerges || index + 2 * a->partitions >= end_tile) let_next_kernel_start();
       float scores[kTokens / 8][4] = {};
-      multiply_keys(g, query_parts(a), next_tile(g, a, task, index, 2 * tiles), scores);
+      u8* keys = next_tile(g, a, task, index, 2 * tiles);
+      if (query_parts(a) == 1) {
+        multiply_keys<1>(g, keys, scores);
+      } else {
+        multiply_keys<kParts>(g, keys, scores);
+      }
       weigh(g, a, task, index * kTile, common, scores, state);
       add_values(next_tile(g, a, task, index, 2 * tiles + 1), scores, state);
     }
     SYNC();
-    store_state(g, a, task, state);
+    store_state(g, a, task, own_row, state);
   }
 };
 
-#define MMA_ATTEND(name, type, dims, rows)                                                   \
-  EAGER_KERNEL(attend_mma_##name##_d##dims##_x##rows, AttentionArguments, kAttentionThreads, \
-               MMA_ATTENTION_RESIDENT(dims), MMA_ATTENTION_FLOATS,                           \
-               (MmaAttention<type, dims, rows>::run(g, a)))
+#define MMA_ATTEND(name, type, dims, rows)                                                  \
+  BARE_KERNEL(attend_mma_##name##_d##dims##_x##rows, AttentionArguments, kAttentionThreads, \
+              MMA_ATTENTION_RESIDENT(dims), MMA_ATTENTION_FLOATS,                           \
+              (MmaAttention<type, dims, rows>::run(g, a)))
 #define MMA_ATTEND_DIMS(dims)         \
   MMA_ATTEND(f16, kAsF16, dims, 16)   \
   MMA_ATTEND(f16, kAsF16, dims, 64)   \

@@ -3,6 +3,8 @@
 
 #define LOWEST (-3.4028234663852886e38F)
 
+FUNCTION float quick_exp(float x) { return quick_exp2(x * 1.4426950408889634F); }
+
 RECORD(Task) {
   u32 slab, partition;
   u32 first, rows;  // among the slab's

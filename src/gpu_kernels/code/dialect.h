@@ -6,8 +6,8 @@
 //
 // From sm_90 on, a kernel starts while the one before it still runs (programmatic dependent
 // launch). Until await_inputs() it may load only weights, and store nothing. A KERNEL waits at
-// once; the body of an EAGER_KERNEL does so itself. `resident` thread blocks of it fit in a
-// multiprocessor's registers.
+// once; the body of an EAGER_KERNEL does so itself, and that of a BARE_KERNEL also says when the
+// next kernel may start. `resident` thread blocks of it fit in a multiprocessor's registers.
 
 #ifdef __OPENCL_VERSION__
 
@@ -53,6 +53,8 @@ RECORD(Group) {
   SHARED float* exchange;  // warp_reduce()'s own
 };
 
+#define EAGER_KERNEL(name, Args, threads, resident, fixed_floats, call) \
+  BARE_KERNEL(name, Args, threads, resident, fixed_floats, let_next_kernel_start(); call)
 #define KERNEL(name, Args, threads, fixed_floats, call) \
   EAGER_KERNEL(name, Args, threads, 2, fixed_floats, await_inputs(); call)
 
@@ -68,7 +70,7 @@ FUNCTION float reduced(float a, float b, enum Reduction how) {
 
 RECORD(Offsets) { u64 of[8]; };
 
-#define EAGER_KERNEL(name, Args, threads, resident, fixed_floats, call)                         \
+#define BARE_KERNEL(name, Args, threads, resident, fixed_floats, call)                          \
   __kernel __attribute__((reqd_work_group_size(threads, 1, 1))) void name(                      \
       GLOBAL u8* s0, GLOBAL u8* s1, GLOBAL u8* s2, GLOBAL u8* s3, GLOBAL u8* s4, GLOBAL u8* s5, \
       GLOBAL u8* s6, GLOBAL u8* s7, Offsets at, Args args, SHARED uint4* dynamic) {             \
@@ -94,6 +96,7 @@ FUNCTION u16 to_f16(float value) {
 }
 
 FUNCTION void await_inputs(void) {}
+FUNCTION void let_next_kernel_start(void) {}
 FUNCTION u32 count_up(SHARED u32* counter) { return atomic_inc(counter); }
 
 FUNCTION void copy_later(SHARED u8* to, GLOBAL const u8* from) {
@@ -161,10 +164,9 @@ FUNCTION void begin_kernel(u64* start_time) {
     asm volatile("mov.u64 %0, %globaltimer;" : "=l"(now)::"memory");
     if (GROUP == 0 && THREAD == 0) *start_time = now;
   }
-  let_next_kernel_start();
 }
 
-#define EAGER_KERNEL(name, Args, threads, resident, fixed_floats, call)                            \
+#define BARE_KERNEL(name, Args, threads, resident, fixed_floats, call)                             \
   extern "C" __global__ __launch_bounds__(threads, resident) void name(const Slots s,              \
                                                                        const Args args) {          \
     begin_kernel(s.start_time);                                                                    \
@@ -221,6 +223,17 @@ FUNCTION Words stream_words(const u8* from) {
   return words;
 }
 
+// Into the L2 cache, which sees every later store. So it may come before await_inputs().
+FUNCTION void prefetch_line(const u8* at) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(at)));
+}
+
+// Within 2 ulp. Subnormal results become 0.
+FUNCTION float quick_exp2(float x) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
 // Adds the products of four unsigned bytes and four signed ones.
 FUNCTION int add_byte_products(u32 unsigned_bytes, u32 signed_bytes, int total) {
   asm("dp4a.u32.s32 %0, %1, %2, %0;" : "+r"(total) : "r"(unsigned_bytes), "r"(signed_bytes));
@@ -234,6 +247,9 @@ FUNCTION Words stream_words(GLOBAL const u8* from) {
   const Words words = {{loaded.x, loaded.y, loaded.z, loaded.w}};
   return words;
 }
+
+FUNCTION void prefetch_line(GLOBAL const u8* at) { (void)at; }
+FUNCTION float quick_exp2(float x) { return x < -126 ? 0 : exp2(x); }
 
 FUNCTION int add_byte_products(u32 unsigned_bytes, u32 signed_bytes, int total) {
   UNROLL for (u32 i = 0; i < 32; i += 8) total +=

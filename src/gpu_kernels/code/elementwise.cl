@@ -10,18 +10,47 @@ FUNCTION float value_of(u32 form, float x, float other, float scalar) {
   return x / (1 + exp(-z)) * other;
 }
 
+FUNCTION Quad values_of(u32 form, Quad x, Quad other, float scalar) {
+  UNROLL for (u32 i = 0; i < 4; ++i) x.at[i] = value_of(form, x.at[i], other.at[i], scalar);
+  return x;
+}
+
+// A decode step waits for each instruction after await_inputs(), so what most models have there
+// gets a path without branches.
+FUNCTION void map_f32_quad(u32 form, Row x, Row b, Row y, u32 col, float scalar) {
+  y.type = kAsF32;
+  await_inputs();
+  store_aligned_quad(y, col,
+                     values_of(form, aligned_quad(kAsF32, x.data, col),
+                               aligned_quad(kAsF32, b.data, col), scalar));
+}
+
+FUNCTION bool has_f32_quad(Row row, u32 col) {
+  return row.type == kAsF32 && is_one_access(row, col);
+}
+
 // Slots: a, b, y, a stored factor.
 FUNCTION void map_values(const Group* g, const RowArguments* a) {
   const u32 col = OWN_COL;
-  if (col >= a->cols) return;
-  Quad quad = load_quad(ROW(0, OWN_ROW), col, 0);
-  const Quad other = IS_GIVEN(1) ? load_quad(ROW(1, OWN_ROW), col, 0) : quad_of(1);
-  const float scalar = IS_GIVEN(3) ? load_value(ROW(3, 0), 0) : a->scalar;
-  UNROLL for (u32 i = 0; i < 4; ++i) quad.at[i] =
-      value_of(a->form, quad.at[i], other.at[i], scalar);
-  store_quad(ROW(2, OWN_ROW), col, quad);
+  const Row x = ROW(0, OWN_ROW);
+  const Row b = ROW(1, OWN_ROW);
+  const Row y = ROW(2, OWN_ROW);
+  const bool is_f32 =
+      has_f32_quad(x, col) && has_f32_quad(b, col) && has_f32_quad(y, col) && !IS_GIVEN(3);
+  if (is_f32 && a->form == kAdd) {
+    map_f32_quad(kAdd, x, b, y, col, a->scalar);
+  } else if (is_f32 && a->form == kSwiglu) {
+    map_f32_quad(kSwiglu, x, b, y, col, a->scalar);
+  } else {
+    await_inputs();
+    if (col >= a->cols) return;
+    const Quad quad = load_quad(x, col, 0);
+    const Quad other = IS_GIVEN(1) ? load_quad(b, col, 0) : quad_of(1);
+    const float scalar = IS_GIVEN(3) ? load_value(ROW(3, 0), 0) : a->scalar;
+    store_quad(y, col, values_of(a->form, quad, other, scalar));
+  }
 }
-KERNEL(elementwise, RowArguments, kThreads, 1, map_values(g, a))
+EAGER_KERNEL(elementwise, RowArguments, kThreads, 2, 1, map_values(g, a))
 
 // Slots: ids, table, y.
 FUNCTION void look_up(const Group* g, const RowArguments* a) {

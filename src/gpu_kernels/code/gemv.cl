@@ -14,14 +14,15 @@ RECORD(GemvTask) {
 
 // A gather of several rows at once has its table of routes in slot 6.
 FUNCTION GemvTask gemv_task(const Group* g, const MatmulArguments* a, u32 most_rows) {
-  const u32 index = GROUP % a->tasks;
+  const u32 block = quotient(GROUP, a->tasks);
+  const u32 index = GROUP - block * a->tasks;
   GemvTask task;
-  task.col = GROUP / a->tasks * kGemvOutputs + 2 * WARP;
+  task.col = block * kGemvOutputs + 2 * WARP;
   task.y_row = kNoRoute;
   if (a->routes_per_x == 0) {
     const u32 row_blocks = blocks_of(a->m, most_rows);
-    const u32 first = index % row_blocks * most_rows;
-    task.slab = index / row_blocks;
+    task.slab = quotient(index, row_blocks);
+    const u32 first = (index - task.slab * row_blocks) * most_rows;
     task.is_empty = false;
     UNROLL for (u32 r = 0; r < most_rows; ++r) task.x_row[r] =
         task.slab * a->m + min(first + r, a->m - 1);

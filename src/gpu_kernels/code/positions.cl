@@ -41,12 +41,16 @@ FUNCTION void turn_pairs(const Group* g, const TokenArguments* a) {
   const u32 pairs = blocks_of(a->of[0].cols, 2);
   const u32 lanes = min(pairs, (u32)kThreads);
   const u32 index = GROUP * (kThreads / lanes) + THREAD / lanes;
-  if (THREAD / lanes == kThreads / lanes || index >= a->rows) return;
+  if (THREAD / lanes == kThreads / lanes || index >= a->rows) {
+    await_inputs();
+    return;
+  }
   const Row x = ROW(0, index);
   const Row y = ROW(2, index);
   const u32 position = a->offset + index / a->heads % a->tokens;
   for (u32 pair = THREAD % lanes; pair < pairs; pair += lanes) {
     if (2 * pair >= a->turned) {
+      await_inputs();
       for (u32 col = 2 * pair; col < min(2 * pair + 2, x.cols); ++col)
         store_value(y, col, load_value(x, col));
       continue;
@@ -54,13 +58,14 @@ FUNCTION void turn_pairs(const Group* g, const TokenArguments* a) {
     const u32 first = a->neighbours ? 2 * pair : pair;
     const u32 second = first + (a->neighbours ? 1 : a->turned / 2);
     const Rotation by = rotation_of(position * turns_of(load_value(ROW(1, 0), pair)));
+    await_inputs();
     const float u = load_value(x, first);
     const float v = load_value(x, second);
     store_value(y, first, fma(u, by.cosine, -v * by.sine));
     store_value(y, second, fma(v, by.cosine, u * by.sine));
   }
 }
-KERNEL(rope, TokenArguments, kThreads, 1, turn_pairs(g, a))
+EAGER_KERNEL(rope, TokenArguments, kThreads, 2, 1, turn_pairs(g, a))
 
 // A thread stores a quad of floats, or a run of q8_0.
 FUNCTION u32 piece_values(u32 type) { return type == kAsCodes ? kRun : 4; }
@@ -91,10 +96,13 @@ FUNCTION void store_token(const Group* g, const TokenArguments* a) {
   const u32 pieces = blocks_of(given.cols, piece_values(cache.type));
   for (u32 item = THREAD; item < a->heads * pieces; item += kThreads) {
     const u32 slab = token / a->tokens * a->heads + item / pieces;
-    store_piece(
-        row_in(has_keys ? g->slot[0] : g->slot[1], given, token * a->heads + item / pieces),
-        cache_row(has_keys ? g->slot[2] : g->slot[3], cache, slab, a->offset + token % a->tokens),
-        cache.type, item % pieces);
+    const Row from =
+        row_in(has_keys ? g->slot[0] : g->slot[1], given, token * a->heads + item / pieces);
+    GLOBAL u8* stored =
+        cache_row(has_keys ? g->slot[2] : g->slot[3], cache, slab, a->offset + token % a->tokens);
+    await_inputs();
+    store_piece(from, stored, cache.type, item % pieces);
   }
+  await_inputs();  // for the threads that had no item
 }
-KERNEL(kv_store, TokenArguments, kThreads, 1, store_token(g, a))
+EAGER_KERNEL(kv_store, TokenArguments, kThreads, 2, 1, store_token(g, a))

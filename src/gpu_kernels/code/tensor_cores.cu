@@ -46,14 +46,3 @@ template <int kNewest>
 FUNCTION void await_batches_but() {
   asm volatile("cp.async.wait_group %0;" ::"n"(kNewest) : "memory");
 }
-
-// Into the L2 cache, which sees every later store. So it may come before await_inputs().
-FUNCTION void prefetch_line(const u8* at) {
-  asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(at)));
-}
-
-// Within 2 ulp. Subnormal results become 0.
-FUNCTION float quick_exp2(float x) {
-  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
-  return x;
-}

@@ -10,6 +10,16 @@ FUNCTION Quad quad_of(float value) {
 FUNCTION u32 blocks_of(u32 count, u32 size) { return (count + size - 1) / size; }
 FUNCTION u32 element_bytes(u32 type) { return type == kAsF32 ? 4 : type == kAsCodes ? 1 : 2; }
 
+// A division takes some 20 dependent instructions, and most divisors are 1. PoCL 3.1 miscompiles
+// the branch where barriers follow it.
+FUNCTION u32 quotient(u32 count, u32 size) {
+#ifdef __OPENCL_VERSION__
+  return count / size;
+#else
+  return size > 1 ? count / size : count;
+#endif
+}
+
 FUNCTION float widened(u32 type, u32 bits) {
   return type == kAsF16 ? from_f16((u16)bits) : from_bits(bits << 16);
 }
@@ -78,8 +88,8 @@ RECORD(Row) {
 };
 
 FUNCTION Row row_in(GLOBAL u8* data, Layout layout, u32 index) {
-  const u64 element =
-      index / layout.per_line * layout.stride + (u64)(index % layout.per_line) * layout.cols;
+  const u32 line = quotient(index, layout.per_line);
+  const u64 element = line * layout.stride + (u64)(index - line * layout.per_line) * layout.cols;
   const Row row = {data + element * element_bytes(layout.type), layout.type, layout.cols};
   return row;
 }
@@ -123,44 +133,67 @@ FUNCTION Quad load_quad(Row row, u32 col, float beyond) {
   return quad;
 }
 
-// `count` quads, `step` columns apart. No branch lies between the loads of an aligned row, so they
+// Whether each of its quads is one access.
+FUNCTION bool is_aligned(Row row) { return row.cols % 4 == 0 && is_one_access(row, 0); }
+
+// `count` quads of an aligned row, `step` columns apart. No branch lies between the loads, so they
 // are all in flight together.
-FUNCTION void load_quads(Row row, u32 col, u32 step, u32 count, float beyond, Quad* quads) {
-  if (row.cols % 4 != 0 || !is_one_access(row, 0)) {
-    UNROLL for (u32 i = 0; i < count; ++i) quads[i] = load_quad(row, col + i * step, beyond);
-  } else if (row.type == kAsF32) {
+FUNCTION void load_aligned_quads(Row row, u32 col, u32 step, u32 count, float beyond, Quad* quads) {
+  if (row.type == kAsF32) {
     UNROLL for (u32 i = 0; i < count; ++i) {
       quads[i] = quad_of(beyond);
       if (col + i * step < row.cols) quads[i] = aligned_quad(kAsF32, row.data, col + i * step);
     }
-  } else {
-    UNROLL for (u32 i = 0; i < count; ++i) {
-      uint2 pair = {0, 0};
-      if (col + i * step < row.cols)
-        pair = *(GLOBAL const uint2*)(row.data + 2 * (u64)(col + i * step));
-      quads[i].at[0] = from_bits(pair.x);
-      quads[i].at[1] = from_bits(pair.y);
-    }
-    UNROLL for (u32 i = 0; i < count; ++i) {
-      const Words pair = f32_words(quads[i]);
-      quads[i] = row.type == kAsF16 ? quad_in(kAsF16, pair, 0) : quad_in(kAsBf16, pair, 0);
-      if (col + i * step >= row.cols) quads[i] = quad_of(beyond);
-    }
+    return;
+  }
+  const u32 beyond_pair = narrowed(row.type, beyond) * 0x10001U;
+  UNROLL for (u32 i = 0; i < count; ++i) {
+    uint2 pair = {beyond_pair, beyond_pair};
+    if (col + i * step < row.cols)
+      pair = *(GLOBAL const uint2*)(row.data + 2 * (u64)(col + i * step));
+    quads[i].at[0] = from_bits(pair.x);
+    quads[i].at[1] = from_bits(pair.y);
+  }
+  UNROLL for (u32 i = 0; i < count; ++i) {
+    const Words pair = f32_words(quads[i]);
+    quads[i] = row.type == kAsF16 ? quad_in(kAsF16, pair, 0) : quad_in(kAsBf16, pair, 0);
   }
 }
 
-FUNCTION void store_quad(Row row, u32 col, Quad quad) {
-  if (!is_one_access(row, col)) {
-    UNROLL for (u32 i = 0; i < 4; ++i) {
-      if (col + i < row.cols) store_value(row, col + i, quad.at[i]);
-    }
-  } else if (row.type == kAsF32) {
+FUNCTION void load_quads(Row row, u32 col, u32 step, u32 count, float beyond, Quad* quads) {
+  if (is_aligned(row)) {
+    load_aligned_quads(row, col, step, count, beyond, quads);
+  } else {
+    UNROLL for (u32 i = 0; i < count; ++i) quads[i] = load_quad(row, col + i * step, beyond);
+  }
+}
+
+FUNCTION void store_aligned_quad(Row row, u32 col, Quad quad) {
+  if (row.type == kAsF32) {
     *(GLOBAL uint4*)(row.data + 4 * (u64)col) = vector_of(f32_words(quad));
   } else {
     const uint2 pair = {narrowed_pair(row.type, quad.at[0], quad.at[1]),
                         narrowed_pair(row.type, quad.at[2], quad.at[3])};
     *(GLOBAL uint2*)(row.data + 2 * (u64)col) = pair;
   }
+}
+
+FUNCTION void store_quad(Row row, u32 col, Quad quad) {
+  if (is_one_access(row, col)) {
+    store_aligned_quad(row, col, quad);
+  } else {
+    UNROLL for (u32 i = 0; i < 4; ++i) {
+      if (col + i < row.cols) store_value(row, col + i, quad.at[i]);
+    }
+  }
+}
+
+// What store_quad() makes of it.
+FUNCTION Quad as_stored(u32 type, Quad quad) {
+  if (type == kAsF32) return quad;
+  const uint2 pair = {narrowed_pair(type, quad.at[0], quad.at[1]),
+                      narrowed_pair(type, quad.at[2], quad.at[3])};
+  return quad_in(type, pair_of(pair), 0);
 }
 
 FUNCTION float add_products(Quad x, Quad y, float total) {

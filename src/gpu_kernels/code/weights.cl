@@ -145,5 +145,6 @@ FUNCTION GLOBAL const u8* weight_row(const Group* g, const MatmulArguments* a, u
 }
 
 FUNCTION GLOBAL u8* cache_row(GLOBAL u8* cache, Layout layout, u32 slab, u32 position) {
-  return cache + ((u64)slab * layout.slots + position % layout.slots) * layout.stride;
+  const u32 slot = position < layout.slots ? position : position % layout.slots;  // seldom divides
+  return cache + ((u64)slab * layout.slots + slot) * layout.stride;
 }
