@@ -13,10 +13,19 @@ void require_device(std::string_view api, int index, int count) {
     throw UnavailableError(fmt::format("{} has {} here", api, counted(count, "device")));
 }
 
-Warning gpu_untested() {
-  return {"gpu_untested",
-          "Rooftree's GPU code is compiled, not yet run on a GPU: its own tests run it on a CPU, "
-          "and it is not tuned."};
+std::vector<Warning> untested_gpu_warnings(const GpuLimits& limits) {
+  constexpr Count kTestedArchitecture = 90;
+  if (!limits.is_cuda()) {
+    return {{"gpu_untested",
+             "Rooftree's OpenCL kernels have been tested on only one GPU, an NVIDIA H100, and they "
+             "are not tuned."}};
+  }
+  if (limits.architecture == kTestedArchitecture) return {};
+  return {
+      {"gpu_untested",
+       fmt::format("Rooftree's CUDA kernels have been tested and tuned only on an H100 (sm_{}). "
+                   "They have not yet run on sm_{}.",
+                   kTestedArchitecture, limits.architecture)}};
 }
 
 #ifndef ROOFTREE_CUDA

@@ -72,7 +72,8 @@ std::unique_ptr<GpuDevice> open_opencl_device(int index);
 // Throws UnavailableError unless `index` is below `count`.
 void require_device(std::string_view api, int index, int count);
 
-// It goes with every plan for a GPU, and every figure from one.
-Warning gpu_untested();
+// What goes with every plan for such a GPU, and every figure from one. Empty for the kind of card
+// on which the kernels have been tested and tuned.
+std::vector<Warning> untested_gpu_warnings(const GpuLimits& limits);
 
 }  // namespace rooftree

@@ -11,7 +11,7 @@ std::string version_in_full() {
   text += "; opencl";
 #endif
 #ifdef ROOFTREE_CUDA
-  text += "; cuda: compiled, not yet run on a GPU";
+  text += "; cuda: tested on sm_90";
 #endif
   return text + ")";
 }

@@ -13,7 +13,7 @@ from tiny_models import seeded_prompt, tiny_model, write_folder
 pytestmark = needs_cuda
 CUDA = ["--device", "cuda:0"]
 ATTENTION = ["attention", "tokens=300", "q_heads=8", "kv_heads=2", "head_dim=64"]
-DENSE = ["matmul", "m=20", "n=24", "k=40", "weights=bf16", "bias=1"]
+DENSE = ["matmul", "m=40", "n=24", "k=40", "weights=bf16", "bias=1"]
 LAUNCH_SECONDS = 2.5e-3
 
 
@@ -56,7 +56,12 @@ def test_launches_are_those_of_the_plan_and_are_timed_in_graphs(tmp_path):
     assert held == "held 0"
     assert report["rows"][0]["verified"]
     assert report["total"]["seconds"] == pytest.approx(2 * LAUNCH_SECONDS)
-    assert "gpu_untested" in warning_codes(report)
+
+
+@pytest.mark.parametrize("architecture", [80, 89, 90, 120])
+def test_only_the_architecture_that_has_run_goes_without_a_warning(architecture):
+    report = bench(["add", "rows=1", "cols=8"], architecture=architecture)
+    assert ("gpu_untested" in warning_codes(report)) == (architecture != 90)
 
 
 def test_a_graph_of_a_whole_step_keeps_each_operators_time(tmp_path):
@@ -82,6 +87,7 @@ def test_a_graph_of_a_whole_step_keeps_each_operators_time(tmp_path):
         (" ".join(ATTENTION), "attend_mma_f16_d64_x16", "attend_f16_x4"),
         (" ".join(ATTENTION) + " queries=9", "attend_mma_f16_d64_x64", "attend_f16_x8"),
         ("matmul m=20 n=24 k=64 weights=q4_0", "matmul_mma_q4_0", "dequantize_weights"),
+        ("matmul m=20 n=24 k=64 weights=bf16", "matmul_mma_bf16", "split_activations"),
         ("gather_matmul m=20 n=9 k=64 experts=2 weights=bf16", "matmul_mma_bf16", "gemv_bf16_x4"),
     ],
 )
@@ -107,6 +113,17 @@ def test_decode_attention_fills_one_wave_at_its_real_occupancy(machine, heads):
     assert 0.7 * resident < planned["rows"][0]["launches"][0]["groups"] <= resident
 
 
+@pytest.mark.parametrize(("head_dim", "blocks"), [(64, 3), (128, 2)])
+def test_no_multiprocessor_of_an_h100_takes_more_than_its_share_of_decode_attention(
+    head_dim, blocks
+):
+    spec = f"attention tokens=32k q_heads=24 kv_heads=3 head_dim={head_dim} kv=bf16 dtype=bf16"
+    launch = document("plan", spec, "--machine=h100-sxm")["rows"][0]["launches"][0]
+    compiled = document("resources", "--op", spec, "--machine=h100-sxm")["kernels"][0]
+    assert compiled["blocks_per_multiprocessor"] == blocks
+    assert launch["groups"] == 132 * blocks
+
+
 def test_a_tile_above_48_kib_is_asked_for_and_one_above_the_limit_is_refused():
     wide = ["attention", "tokens=70", "q_heads=1", "kv_heads=1", "head_dim=512"]
     assert bench(wide, "--tune=tile_tokens=32")["rows"][0]["verified"]
@@ -117,16 +134,18 @@ def test_a_tile_above_48_kib_is_asked_for_and_one_above_the_limit_is_refused():
 def test_dense_products_go_to_cublas_if_it_is_there(tmp_path):
     row = bench(DENSE, log=tmp_path / "log")["rows"][0]
     assert (row["kernel"], row["verified"]) == ("cublas", True)
-    assert row["scratch"]["regions"] == {"workspace": 4 << 20, "activations": 3 * 20 * 40 * 2}
-    assert "multiply 24 20 40" in (tmp_path / "log").read_text()
+    assert row["scratch"]["regions"] == {"workspace": 4 << 20, "activations": 3 * 40 * 40 * 2}
+    assert "multiply 24 40 40" in (tmp_path / "log").read_text()
 
     (tmp_path / "libcuda.so.1").symlink_to(DOUBLE / "libcuda.so.1")
     empty = ["cc", "-shared", "-xc", "/dev/null", "-o", tmp_path / "libcublas.so.13"]
     subprocess.run(empty, check=True)
     environment = on_double() | {"LD_LIBRARY_PATH": str(tmp_path)}
-    report = document("bench", *DENSE, *CUDA, "--hot", *QUICK, env=environment)
-    assert (report["rows"][0]["kernel"], report["rows"][0]["verified"]) == ("tiled", True)
-    assert "no_cublas" in warning_codes(report)
+    for weights, kernel in [("bf16", "mma"), ("f16", "tiled")]:
+        spec = f"matmul m=40 n=24 k=40 bias=1 weights={weights}"
+        report = document("bench", spec, *CUDA, "--hot", *QUICK, env=environment)
+        assert (report["rows"][0]["kernel"], report["rows"][0]["verified"]) == (kernel, True)
+        assert "no_cublas" in warning_codes(report)
 
 
 CALLS = [

@@ -92,7 +92,8 @@ def test_a_plan_for_an_h100_needs_no_gpu():
         (one["groups"], one["threads"], one["dynamic_shared_bytes"]) for one in row["launches"]
     ]
     assert shapes == [(4 * 32, 128, 8 * (512 + 512) * 4), (32, 128, 0)]
-    assert "gpu_untested" in warning_codes(report)
+    assert "gpu_untested" not in warning_codes(report)
+    assert "gpu_untested" in warning_codes(document("plan", *GEMMA, "--machine=rtx-5090"))
 
 
 def test_every_catalogue_gpu_has_a_plan_within_its_limits():

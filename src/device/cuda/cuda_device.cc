@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/format.h"
+#include "base/ranges.h"
 #include "device/cuda/blas.h"
 #include "device/cuda/stream.h"
 
@@ -39,15 +40,15 @@ class Context {
 class CudaDevice final : public GpuDevice {
  public:
   explicit CudaDevice(int index) : context_(index), stream_(architecture(), driver_version()) {
-    warnings_ = {gpu_untested()};
     try {
       blas_.emplace(driver_version() >= 13000 && architecture() >= 75, stream_.handle());
     } catch (const UnavailableError& error) {
-      warnings_.push_back({"no_cublas", fmt::format("Without cuBLAS, matmuls run on the slower "
-                                                    "tiled kernel and tensor roofs may be low: {}.",
+      warnings_.push_back({"no_cublas", fmt::format("Without cuBLAS, large matmuls run on slower "
+                                                    "kernels and tensor roofs may be low: {}.",
                                                     error.what())});
     }
     describe();
+    append(warnings_, untested_gpu_warnings(limits()));
   }
 
   Allocation allocate(Count bytes) override {

@@ -188,10 +188,11 @@ class OpenClDevice final : public GpuDevice {
     constexpr Count kLargestCache = 256 * kMiB;
     const Count assumed = std::min(kLargestCache, memory_bytes_ / 64);
     description_.caches = {{"L2", assumed, assumed}};
-    warnings_ = {gpu_untested(),
-                 {"caches_unknown",
-                  fmt::format("OpenCL does not give the size of a GPU's last cache; {} is assumed.",
-                              format_bytes(assumed))}};
+    warnings_ = untested_gpu_warnings(limits());
+    warnings_.push_back(
+        {"caches_unknown",
+         fmt::format("OpenCL does not give the size of a GPU's last cache; {} is assumed.",
+                     format_bytes(assumed))});
   }
 
   cl_program program_of(const GpuProgram& source) {

@@ -1,5 +1,6 @@
 #include "tasks/floor/plan.h"
 
+#include "base/ranges.h"
 #include "measure/profiler.h"
 #include "runtime/planner.h"
 
@@ -18,7 +19,7 @@ Assessment plan_operator(const PlanRequest& request, const Progress& progress) {
   profile.command = "plan";
   profile.threads = threads;
   if (plan != nullptr && device.gpu && device.kind != "cpu")
-    profile.warnings.push_back(gpu_untested());
+    append(profile.warnings, untested_gpu_warnings(*device.gpu));
   return assess(std::move(profile), machine);
 }
 

@@ -103,7 +103,7 @@ ResourceSet own_resources() {
       set.kernels.push_back(std::move(kernel));
     }
   }
-  set.warnings = {gpu_untested(),
+  set.warnings = {{"gpu_untested", "Of these builds, only those for sm_90 have run on a GPU."},
                   {"block_assumed",
                    "The dynamic shared memory of attention is not counted. Give --op SPEC for a "
                    "real launch configuration."}};
@@ -125,7 +125,7 @@ ResourceSet own_resources(const Plan& plan, const GpuLimits& limits) {
     one[0].dynamic_shared_bytes = dispatch.dynamic_bytes;
     set.kernels.push_back(one[0]);
   }
-  set.warnings = {gpu_untested()};
+  set.warnings = untested_gpu_warnings(limits);
   return set;
 }
 

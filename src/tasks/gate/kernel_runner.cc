@@ -31,7 +31,8 @@ class KernelRunner final : public GateRunner {
         if (side->plugin.empty()) plan_for(*side, shape);
       }
     }
-    if (device_.gpu && device_.kind != "cpu") evidence.warnings.push_back(gpu_untested());
+    if (device_.gpu && device_.kind != "cpu")
+      append(evidence.warnings, untested_gpu_warnings(*device_.gpu));
   }
 
   void check_correctness(Gate& gate) override {
