@@ -14,10 +14,11 @@ LAYERS, HIDDEN, FFN, BATCH, CONTEXT = 16, 2048, 8192, 8, 1024
 
 def seconds_in_the_median_step(*names):
     events = json.loads(gzip.decompress(TRACE.read_bytes()))["traceEvents"]
-    kernels = sorted((e for e in events if e.get("cat") == "kernel"), key=lambda e: e["ts"])
-    size = len(kernels) // 3
-    steps = [kernels[first : first + size] for first in range(0, len(kernels), size)]
-    median = sorted(steps, key=lambda step: step[-1]["ts"] + step[-1]["dur"] - step[0]["ts"])[1]
+    steps = [event for event in events if event.get("cat") == "gpu_user_annotation"]
+    _, step, _ = sorted(steps, key=lambda event: event["dur"])
+    median = [
+        e for e in events if e.get("cat") == "kernel" and 0 <= e["ts"] - step["ts"] < step["dur"]
+    ]
     return sum(k["dur"] for k in median if any(name in k["name"] for name in names)) * 1e-6
 
 
