@@ -36,11 +36,11 @@ void enqueue_mma(const Launch& launch) {
 
 // A warp is bound by its own latency, so the time goes as the waves of thread blocks times a warp's
 // share of the depth. More warps on one row read more activations, and must gain a tenth.
-Count usual_depth_warps(Count tiles, Count n, const GpuLimits& limits) {
+Count usual_depth_warps(Count tiles, Count n, Count chunks, const GpuLimits& limits) {
   constexpr Count kBlocksPerUnit = 2;
   const auto time_with = [&](Count warps) {
     const Count blocks = product(tiles, ceil_div(n * warps, kWarps * kMmaSide));
-    return product(ceil_div(blocks, kBlocksPerUnit * limits.units), kWarps / warps);
+    return product(ceil_div(blocks, kBlocksPerUnit * limits.units), ceil_div(chunks, warps));
   };
   Count best = 1;
   for (const Count warps : {2, 3, 6}) {
@@ -54,10 +54,11 @@ PlanResult plan_mma(const AnyMatmul& op, const GpuLimits& limits, const Tuning& 
   if (!limits.has_mma()) return Refusal{"mma needs CUDA and the tensor cores of sm_80 or later"};
   if (auto refusal = refuse_types(op)) return *refusal;
   const Count tiles = tiles_of(op, kMmaSide);
-  const Count depth_warps = tuned(tuning, "depth_warps", usual_depth_warps(tiles, op.n, limits));
+  const Count chunks = ceil_div(op.k, kMmaDepth);
+  const Count depth_warps =
+      tuned(tuning, "depth_warps", usual_depth_warps(tiles, op.n, chunks, limits));
   if (kWarps % depth_warps != 0)
     return Refusal{fmt::format("depth_warps={} is not 1, 2, 3 or 6", depth_warps)};
-  const Count chunks = ceil_div(op.k, kMmaDepth);
   const Count arranged = product(2 * kMmaSide * kMmaDepth, parts_of(op), tiles, chunks);
   const Count cols = kWarps / depth_warps * kMmaSide;
 

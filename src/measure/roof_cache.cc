@@ -18,9 +18,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Raised whenever a probe changes, so that older figures are measured again.
+// Raised whenever a probe or its warnings change, so that older figures are measured again.
 constexpr int kProbeVersion = 4;
-constexpr int kGpuProbeVersion = 4;
+constexpr int kGpuProbeVersion = 5;
 
 // A home folder may be shared by different machines, and by containers with different limits.
 std::uint32_t fingerprint(const DeviceDescription& device) {

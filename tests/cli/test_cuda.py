@@ -124,6 +124,19 @@ def test_no_multiprocessor_of_an_h100_takes_more_than_its_share_of_decode_attent
     assert launch["groups"] == 132 * blocks
 
 
+@pytest.mark.parametrize(
+    ("shape", "warps"),
+    [
+        ("m=32 n=14336 k=4096", 3),  # 224 blocks are one wave of 264; six warps would need two
+        ("m=32 n=4096 k=4096", 6),
+        ("m=128 n=26000 k=256", 2),  # the depth has only two chunks to share
+    ],
+)
+def test_warps_share_the_depth_where_that_saves_time(shape, warps):
+    (row,) = document("plan", f"matmul {shape} weights=q4_0", "--machine=h100-sxm")["rows"]
+    assert row["settings"] == {"depth_warps": warps}
+
+
 def test_a_tile_above_48_kib_is_asked_for_and_one_above_the_limit_is_refused():
     wide = ["attention", "tokens=70", "q_heads=1", "kv_heads=1", "head_dim=512"]
     assert bench(wide, "--tune=tile_tokens=32")["rows"][0]["verified"]

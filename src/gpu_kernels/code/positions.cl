@@ -94,6 +94,7 @@ FUNCTION void store_token(const Group* g, const TokenArguments* a) {
   const Layout given = has_keys ? a->of[0] : a->of[1];
   const Layout cache = has_keys ? a->of[2] : a->of[3];
   const u32 pieces = blocks_of(given.cols, piece_values(cache.type));
+  if (THREAD >= a->heads * pieces) await_inputs();
   for (u32 item = THREAD; item < a->heads * pieces; item += kThreads) {
     const u32 slab = token / a->tokens * a->heads + item / pieces;
     const Row from =
@@ -103,6 +104,5 @@ FUNCTION void store_token(const Group* g, const TokenArguments* a) {
     await_inputs();
     store_piece(from, stored, cache.type, item % pieces);
   }
-  await_inputs();  // for the threads that had no item
 }
 EAGER_KERNEL(kv_store, TokenArguments, kThreads, 2, 1, store_token(g, a))
