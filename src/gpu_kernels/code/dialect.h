@@ -6,9 +6,9 @@
 //
 // From sm_90 on, a kernel starts while the one before it still runs (programmatic dependent
 // launch). Until await_inputs() it may store nothing, and load only what no kernel writes:
-// weights, gains, sinks and frequencies. A KERNEL waits at
-// once; the body of an EAGER_KERNEL does so itself, and that of a BARE_KERNEL also says when the
-// next kernel may start. `resident` thread blocks of it fit in a multiprocessor's registers.
+// weights, gains, sinks and frequencies. A KERNEL waits at once; the body of an EAGER_KERNEL does
+// so itself, and that of a BARE_KERNEL also says when the next kernel may start. `resident` thread
+// blocks of it fit in a multiprocessor's registers.
 
 #ifdef __OPENCL_VERSION__
 
