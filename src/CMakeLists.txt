@@ -35,12 +35,15 @@ target_link_libraries(rooftree_cli PRIVATE CLI11::CLI11)
 target_compile_definitions(rooftree_worker PUBLIC ROOFTREE_VERSION="${PROJECT_VERSION}")
 
 # No time is spent in these, and they compile sooner.
-foreach(layer io model hub records worker analysis report tasks api cli)
+foreach(layer io gpu_kernels model hub records worker analysis report tasks api cli)
   target_compile_options(rooftree_${layer} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()
+target_compile_options(rooftree_importers PRIVATE $<$<CONFIG:Release>:-O2>)
 
 # Each of these files has its own names for its regions and settings.
-set_target_properties(rooftree_kernels rooftree_gpu_kernels PROPERTIES UNITY_BUILD OFF)
+set_source_files_properties(kernels/cpu/gather_matmul.cc kernels/cpu/masked_attention.cc kernels/cpu/matmul.cc
+                            kernels/cpu/packed_matmul.cc kernels/cpu/split_k.cc kernels/cpu/staged_attention.cc
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Their using-declarations would reach the other files.
 set_source_files_properties(model/gguf.cc model/quantization.cc model/quant_mix.cc importers/torch/tensors.cc
                             base/element_type.cc records/policy.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

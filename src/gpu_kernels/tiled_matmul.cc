@@ -24,7 +24,7 @@ Count operand_reads(const Matmul& op, Count rows, Count cols) {
              product(ceil_div(op.m, rows), operands[Matmul::kWeights].bytes));
 }
 
-void enqueue_tiled(const Launch& launch) {
+void enqueue_tiled_matmul(const Launch& launch) {
   dispatch_matmul(launch, matmul_arguments(std::get<Matmul>(launch.op)));
 }
 
@@ -58,7 +58,7 @@ PlanResult plan_tiled_matmul(const Op& any, const DeviceDescription& device,
   return Plan{
       .kernel = {},
       .stages = {{"multiply", sum(operand_reads(op, kTileSide, kTileSide), result_bytes(op))}},
-      .enqueue = enqueue_tiled,
+      .enqueue = enqueue_tiled_matmul,
       .dispatches = {tiled_dispatch(op, op.batch, *device.gpu)}};
 }
 

@@ -13,25 +13,25 @@ namespace {
 
 constexpr Count kMostFileBytes = 64 * kMiB;
 constexpr std::string_view kDigits = "0123456789";
-constexpr auto kNowhere = std::string_view::npos;
+constexpr auto kNotFound = std::string_view::npos;
 
 std::string_view hint_for(const std::string& word) {
   std::error_code ignored;
   if (word.starts_with("\x93NUMPY")) return "; this is a .npy file, so print its tolist()";
   if (std::filesystem::is_regular_file(word, ignored))
     return "; to read that file, put @ before it";
-  return word.find_first_of(kDigits) == kNowhere
+  return word.find_first_of(kDigits) == kNotFound
              ? "; text has to go through the model's tokenizer first"
              : "";
 }
 
 std::vector<std::int32_t> parse_ids(std::string_view text, Count vocabulary) {
-  if (text.find(",,") != kNowhere) reject("an id is missing between two commas");
+  if (text.find(",,") != kNotFound) reject("an id is missing between two commas");
   std::vector<std::int32_t> ids;
   for (const std::string& word : split(text, ", \t\r\n[]")) {
-    if (word.find("...") != kNowhere)
+    if (word.find("...") != kNotFound)
       reject("'...' stands for ids that were left out; print the array's tolist()");
-    if (word.size() > 9 || word.find_first_not_of(kDigits) != kNowhere ||
+    if (word.size() > 9 || word.find_first_not_of(kDigits) != kNotFound ||
         parse_count(word) >= vocabulary) {
       reject("'{}' is not a token id from 0 to {}{}", printable(shortened(word, 40)),
              vocabulary - 1, hint_for(word));
@@ -48,7 +48,7 @@ std::string ids_before_arrows(std::string_view text) {
   for (const std::string& line : split(text, "\r\n")) {
     const std::size_t arrow = line.find(" -> ");
     const std::string id = trimmed(line.substr(0, arrow));
-    if (arrow != kNowhere && id.find_first_not_of(kDigits) == kNowhere) ids += id + " ";
+    if (arrow != kNotFound && id.find_first_not_of(kDigits) == kNotFound) ids += id + " ";
   }
   return ids;
 }
@@ -71,18 +71,19 @@ std::string without_wrapping(std::string_view text) {
   if (std::string ids = ids_before_arrows(text); !trimmed(ids).empty()) return ids;
   for (const std::string_view key : {"input_ids", "\"ids\"", "'ids'", "\"tokens\"", "'tokens'"}) {
     const std::size_t open = text.find('[', std::min(text.size(), text.find(key)));
-    if (open == kNowhere) continue;
+    if (open == kNotFound) continue;
     const std::size_t value = text.find(key) + key.size();
-    if (text.substr(value, open - value).find(',') != kNowhere) reject("its {} is not a list", key);
-    if (text.find(key, open) != kNowhere) reject("holds several sequences; give one");
+    if (text.substr(value, open - value).find(',') != kNotFound)
+      reject("its {} is not a list", key);
+    if (text.find(key, open) != kNotFound) reject("holds several sequences; give one");
     return std::string(list_at(text.substr(open)));
   }
   const std::size_t open = text.find('[');
-  if (open == kNowhere) return std::string(text);
+  if (open == kNotFound) return std::string(text);
   const std::string before = trimmed(text.substr(0, open));
   const std::string_view list = list_at(text.substr(open));
   const std::string after = trimmed(text.substr(open + list.size()));
-  if (after.find('[') != kNowhere) reject("holds several lists; give one");
+  if (after.find('[') != kNotFound) reject("holds several lists; give one");
   const bool is_wrapped = before.ends_with('(') || before.ends_with(':') || before.ends_with('=');
   const bool ends_there = after.empty() || after.starts_with("Total number of tokens") ||
                           (before.ends_with('(') && after.ends_with(')'));

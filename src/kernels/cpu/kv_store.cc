@@ -9,7 +9,7 @@ namespace rooftree::cpu {
 namespace {
 
 // Values of one token that pass through the stack at a time: a multiple of every block's.
-constexpr Count kChunk = 64;
+constexpr Count kStoredChunk = 64;
 // Fewer tokens are scattered one by one.
 constexpr Count kFewestTransposed = 8;
 
@@ -23,10 +23,10 @@ void store_tokens(const Launch& launch, const KvLayout& layout, const View& from
       layout.transposed && is_float(op.kv) && tokens.size() >= kFewestTransposed;
   std::byte* const stored = cache + layout.offset(slab, position);
   const Count token_bytes = layout.transposed ? layout.element_bytes : layout.position_bytes;
-  std::array<float, kChunk> wide;
-  std::array<std::array<float, kKvBlock>, kChunk> by_dim;
-  for (Count first = 0; first < layout.dims; first += kChunk) {
-    const Count count = std::min(kChunk, layout.dims - first);
+  std::array<float, kStoredChunk> wide;
+  std::array<std::array<float, kKvBlock>, kStoredChunk> by_dim;
+  for (Count first = 0; first < layout.dims; first += kStoredChunk) {
+    const Count count = std::min(kStoredChunk, layout.dims - first);
     for (Count t = 0; t < tokens.size(); ++t) {
       const std::byte* given =
           from.at(first_row + t * op.kv_heads, layout.dims) + first * from.element_bytes;
