@@ -15,8 +15,6 @@ from llama_peer import FLASH_ATTENTION, LlamaBench, Test, fastest_of, keeping_th
 from own_runtime import PROMPT_TOKENS, decode_rate, prefill_rate
 from processes import ROOFTREE, output, rooftree
 
-LAUNCHER = (ROOFTREE, "run", "--")
-
 
 def batched_rate(command: list[object], launcher: tuple[object, ...], flash: int) -> float:
     lines = output(*launcher, *command, "-fa", flash, "--output-format", "jsonl").splitlines()
@@ -32,6 +30,7 @@ def usage(field: str, *command: object) -> float:
 def contests_of(
     options: argparse.Namespace, peers: list[LlamaBench], model: Path, threads: int
 ) -> list[Contest]:
+    on_rooftree = (ROOFTREE, "run", "--isa", options.isa, "--")
     title = f"{model.stem}, {threads} threads,"
     common: list[object] = ["-m", model, "-t", threads]
     bench = [options.llama_bench, *common]
@@ -52,7 +51,7 @@ def contests_of(
     contests = []
     peer = "fastest peer" if options.peer else "stock"
     for name, (test, own) in tests.items():
-        ours = partial(peers[0].rate, test, FLASH_ATTENTION, LAUNCHER)
+        ours = partial(peers[0].rate, test, FLASH_ATTENTION, on_rooftree)
         contests.append(Contest(f"{title} {name}; {peer}", "tok/s", ours, fastest_of(peers, test)))
         if options.own_runtime:
             contests.append(Contest(f"{title} {name}; own runtime", "tok/s", ours, own))
@@ -62,7 +61,9 @@ def contests_of(
         rate = partial(batched_rate, [*batched, *shape])
         stock = keeping_the_best([partial(rate, (), flash) for flash in (0, 1)])
         contests.append(
-            Contest(f"{title} {count} sequences; stock", "tok/s", partial(rate, LAUNCHER, 1), stock)
+            Contest(
+                f"{title} {count} sequences; stock", "tok/s", partial(rate, on_rooftree, 1), stock
+            )
         )
     # Weights are packed for the first graph, so loading counts until the first token is out.
     first_token = [*bench, "-r", 1, "-p", 0, "-n", 1, "-fa", 1, "--no-warmup"]
@@ -72,7 +73,7 @@ def contests_of(
             return scale * usage(field, *launcher, *first_token)
 
         contests.append(
-            Contest(f"{title} {name}; stock", unit, partial(measure, *LAUNCHER), measure)
+            Contest(f"{title} {name}; stock", unit, partial(measure, *on_rooftree), measure)
         )
     return contests
 
@@ -91,6 +92,7 @@ def main() -> None:
     parser.add_argument(
         "--prompts", type=int, nargs="+", default=[PROMPT_TOKENS], help="their lengths"
     )
+    parser.add_argument("--isa", help="for `run`, in place of the best; build the peers for it too")
     parser.add_argument("--threads", type=int, nargs="+", default=[2])
     parser.add_argument("--tokens", type=int, default=64, help="to generate")
     parser.add_argument("--depth", type=int, default=0, help="also decode after so many tokens")
@@ -104,7 +106,9 @@ def main() -> None:
     options = parser.parse_args()
 
     (cpu, *_) = rooftree(1, "roofs", "--list")["devices"]
-    isa = cpu["instruction_sets"][0]
+    if options.isa and options.own_runtime:
+        parser.error("--own-runtime uses the best instruction set, so it cannot go with --isa")
+    isa = options.isa = options.isa or cpu["instruction_sets"][0]
     peers = [LlamaBench(program, isa) for program in (options.llama_bench, *options.peer)]
     if peers[0].is_ik:
         parser.error("`rooftree run` needs llama.cpp itself; give ik_llama.cpp as --peer")

@@ -9,12 +9,13 @@ namespace {
 
 ExitCode run_run(const Arguments& arguments) {
   RunRequest request{.command = arguments.values("COMMAND"),
-                     .overwrites = arguments.has("--force")};
+                     .overwrites = arguments.has("--force"),
+                     .isa = arguments.value("--isa")};
   request.stats = arguments.value("--stats");
   if (arguments.has("--print-env")) {
     if (!request.command.empty() || arguments.has("--stats"))
       reject("--print-env runs nothing, so it takes neither a program nor --stats");
-    write_to_stdout(run_environment());
+    write_to_stdout(run_environment(request.isa));
     return ExitCode{};
   }
   const RunResult result = run_program(request);
@@ -36,6 +37,7 @@ Command run_command() {
       {{{"COMMAND", Option::kRest, "...", "After --, the program and its arguments"},
         {"--stats", Option::kValue, "FILE", "Write which operators ran on whose kernels, as JSON"},
         {"--force", Option::kFlag, "", "Replace that file even if it holds something else"},
+        {"--isa", Option::kValue, "NAME", "Instruction set; `rooftree roofs --list` names them"},
         {"--print-env", Option::kFlag, "",
          "Print the environment variables that do the same, for a service or a container"}}},
       run_run};

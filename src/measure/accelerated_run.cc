@@ -9,16 +9,17 @@
 
 namespace rooftree {
 
-AcceleratedRun run_accelerated(const std::vector<std::string>& command) {
+AcceleratedRun run_accelerated(const std::vector<std::string>& command, const std::string& isa) {
   const SharedBytes library("run", backend_library());
   const SharedBytes memory("run", std::string(sizeof(ggml::Ledger), '\0'));
   const ggml::Ledger* ledger = ggml::map_ledger(memory.path().c_str());
   if (ledger == nullptr)
     throw UnavailableError(fmt::format("cannot map {}: {}", memory.path(), std::strerror(errno)));
-  const int status = run_preloaded(ROOFTREE_BACKEND_NEEDS + library.path(),
-                                   {.command = command,
-                                    .streams = ProcessRequest::kShared,
-                                    .environment = {{ggml::kLedgerVariable, memory.path()}}});
+  ProcessRequest request{.command = command,
+                         .streams = ProcessRequest::kShared,
+                         .environment = {{ggml::kLedgerVariable, memory.path()}}};
+  if (!isa.empty()) request.environment[ggml::kIsaVariable] = isa;
+  const int status = run_preloaded(ROOFTREE_BACKEND_NEEDS + library.path(), request);
   return {status, ggml::Outcome(*ledger)};
 }
 

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/shell.h"
 #include "io/files.h"
+#include "kernels/cpu/isa.h"
 #include "measure/accelerated_run.h"
 #include "records/json_output.h"
 
@@ -46,9 +47,11 @@ RunResult run_program(const RunRequest& request) {
   const std::vector<std::string>& command = request.command;
   if (command.empty() || command.front().empty())
     reject("the program is missing: rooftree run -- llama-server -m model.gguf");
+  available_instruction_sets(request.isa);  // refuses one that this processor lacks
   const bool overwrites = request.overwrites || is_empty_or_stats(request.stats);
   if (!request.stats.empty()) check_writable(request.stats, overwrites);
-  AcceleratedRun run = in_context(command.front(), [&] { return run_accelerated(command); });
+  AcceleratedRun run =
+      in_context(command.front(), [&] { return run_accelerated(command, request.isa); });
   run.outcome.exit_status = run.exit_status;
   RunResult result{run.exit_status, run.outcome.summary()};
   try {
@@ -60,7 +63,11 @@ RunResult run_program(const RunRequest& request) {
   return result;
 }
 
-std::string run_environment() { return fmt::format("LD_PRELOAD={}\n", install_backend().string()); }
+std::string run_environment(const std::string& isa) {
+  available_instruction_sets(isa);
+  const std::string choice = isa.empty() ? "" : fmt::format("{}={}\n", ggml::kIsaVariable, isa);
+  return fmt::format("LD_PRELOAD={}\n{}", install_backend().string(), choice);
+}
 
 std::string run_command_for(const std::vector<std::string>& command) {
   std::string text = "rooftree run --";

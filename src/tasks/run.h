@@ -10,6 +10,7 @@ struct RunRequest {
   std::vector<std::string> command;  // a program that uses a shared ggml, and its arguments
   std::filesystem::path stats = {};  // where to write rooftree.backend/1, if anywhere
   bool overwrites = false;           // even a file that is neither empty nor of that format
+  std::string isa = {};              // the instruction set; by default the best one
 };
 
 struct RunResult {
@@ -22,7 +23,7 @@ struct RunResult {
 RunResult run_program(const RunRequest& request);
 
 // Lines of NAME=VALUE, which have the same effect on a program that something else starts.
-std::string run_environment();
+std::string run_environment(const std::string& isa = {});
 
 // The command that would run `command` so, for a shell. Keys and tokens are left out.
 std::string run_command_for(const std::vector<std::string>& command);

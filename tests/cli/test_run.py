@@ -91,6 +91,12 @@ def test_print_env_names_a_library_that_stays(tmp_path):
     assert "XDG_CACHE_HOME" in refusal("run", "--print-env", env=spaced)
 
 
+def test_an_instruction_set_is_checked_and_printed():
+    assert "avx3" in refusal("run", "--isa=avx3", "--", "true")
+    assert "avx3" in refusal("run", "--isa=avx3", "--print-env")
+    assert run("run", "--isa=portable", "--print-env").stdout.endswith("\nROOFTREE_ISA=portable\n")
+
+
 def test_record_keeps_the_run_command_without_its_secrets():
     words = ["plan", "it's", "--api-key", "k1", "--hf-token=k2"]
     options = ["--format=json", "--machine", DATA / "roofs-1.json"]

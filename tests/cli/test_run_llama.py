@@ -235,6 +235,14 @@ def test_the_printed_environment_does_the_same(model):
     assert result.stderr.splitlines()[-1].startswith("rooftree: Rooftree's ")
 
 
+def test_the_instruction_set_can_be_chosen(model):
+    chosen = run("run", "--isa=portable", "--", *bench(model, "-fa", 1))
+    assert "Rooftree's portable kernels ran" in chosen.stderr
+    misspelt = run("run", "--", *bench(model), env=os.environ | {"ROOFTREE_ISA": "avx3"})
+    assert "nothing was accelerated" in misspelt.stderr
+    assert "ROOFTREE_ISA" in misspelt.stderr
+
+
 def test_record_profiles_our_kernels_as_a_cpu(model):
     options = ["--format=json", "--machine", DATA / "roofs-1.json", "--phase=decode"]
     command = [PROGRAMS / "llama-bench", "-m", model, "-p", 0, "-n", 16, "-r", 1, "-t", 2, "-fa", 1]

@@ -1,5 +1,7 @@
 #include "ggml/backend/device.h"
 
+#include <fmt/format.h>
+
 #include <fstream>
 #include <limits>
 #include <mutex>
@@ -83,12 +85,23 @@ void register_device() {
   const BackendApi& api = BackendApi::get();
   Ledger& ledger = process_ledger();
   if (const auto version = Ggml::get().version) ledger.ggml_version.set(version());
-  if (!api.problem.empty()) return ledger.refusal.set(api.problem);
+  if (!api.problem.empty()) {
+    const std::string_view version = ledger.ggml_version.get();
+    return ledger.refusal.set(fmt::format(
+        "this build of ggml{}{} is not supported, since {}. Use a llama.cpp with ggml 0.12 or 1.0",
+        version.empty() ? "" : " ", version, api.problem));
+  }
   // This library may have been preloaded twice.
   if (api.device_by_name(kBackendName) != nullptr) return;
-  const InstructionSet& best = best_instruction_set();
-  ledger.instruction_set.set(std::string(best.name) +
-                             (best.emulated_only ? " (tested only under emulation)" : ""));
+  try {
+    const InstructionSet& set = chosen_instruction_set();
+    ledger.instruction_set.set(std::string(set.name) +
+                               (set.emulated_only ? " (tested only under emulation)" : ""));
+  } catch (const std::exception&) {
+    return ledger.refusal.set(fmt::format(
+        "{} names no instruction set of this processor; `rooftree roofs --list` shows them",
+        kIsaVariable));
+  }
   api.add_registry(own_registry());
 }
 

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <cstdlib>
 
 #include "ggml/backend/process_ledger.h"
 #include "kernels/cpu/features.h"
@@ -32,9 +33,11 @@ DeviceDescription describe_team(const Team& team) {
 
 }  // namespace
 
-const InstructionSet& best_instruction_set() {
-  static const InstructionSet kBest = available_instruction_sets().front();
-  return kBest;
+const InstructionSet& chosen_instruction_set() {
+  static const char* const kName = std::getenv(kIsaVariable);
+  static const InstructionSet kSet =
+      available_instruction_sets(kName != nullptr ? kName : "").front();
+  return kSet;
 }
 
 void Stream::overhear_threadpool(Threadpool* threadpool) { overheard_threadpool = threadpool; }
@@ -101,7 +104,7 @@ Status Stream::run(Program& program, Team& team, AbortCallback abort) {
   if (!scratch_ || scratch_->size() < program.scratch_bytes())
     scratch_.emplace(program.scratch_bytes());
   return program.run(
-      {team, *best_instruction_set().kernels, scratch_->data(), threadpool_, abort, abort_data_});
+      {team, *chosen_instruction_set().kernels, scratch_->data(), threadpool_, abort, abort_data_});
 }
 
 }  // namespace rooftree::ggml

@@ -6,7 +6,8 @@
 
 namespace rooftree::ggml {
 
-const InstructionSet& best_instruction_set();
+// The best one, or that of kIsaVariable. Throws if the processor has no such set.
+const InstructionSet& chosen_instruction_set();
 
 // What ggml calls a back end: it runs one graph at a time. Each llama.cpp context has its own.
 class Stream {

@@ -14,6 +14,8 @@ namespace rooftree::ggml {
 inline constexpr const char* kBackendName = "Rooftree";
 // Names the file of the Ledger that a launcher reads.
 inline constexpr const char* kLedgerVariable = "ROOFTREE_LEDGER";
+// Names the instruction set that the back end uses in place of the best one.
+inline constexpr const char* kIsaVariable = "ROOFTREE_ISA";
 
 // Text in shared memory. The first value that is set stays, cut to fit.
 template <std::size_t kSize>
@@ -45,7 +47,7 @@ class Ledger {
  public:
   SharedText<32> ggml_version;
   SharedText<64> instruction_set;  // set once the device is registered
-  SharedText<160> refusal;         // why it could not be
+  SharedText<320> refusal;         // why it could not be
   SharedText<64> gpu;              // a device that llama.cpp prefers to ours
   std::atomic<std::uint64_t> graphs;
   std::atomic<std::uint64_t> scheduled_matmuls;  // on any device

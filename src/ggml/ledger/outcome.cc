@@ -9,10 +9,7 @@ namespace rooftree::ggml {
 namespace {
 
 std::string why_unused(const Outcome& outcome) {
-  if (!outcome.refusal.empty())
-    return fmt::format(
-        "this build of ggml{}{} is not supported, since {}. Use a llama.cpp with ggml 0.12 or 1.0",
-        outcome.ggml_version.empty() ? "" : " ", outcome.ggml_version, outcome.refusal);
+  if (!outcome.refusal.empty()) return outcome.refusal;
   if (outcome.exit_status != 0 && outcome.graphs == 0 && outcome.scheduled_matmuls == 0)
     return fmt::format("the program ended with status {} before it ran a model",
                        outcome.exit_status);
