@@ -37,9 +37,9 @@ enum Geometry {
 #define ATTENTION_FLOATS(rows) ((rows) * (kMostDims + kAttentionThreads + kMostTileTokens + 2))
 
 // Thread blocks that a multiprocessor's 65,536 registers hold. The compiler is bound to these, and
-// the planners count on them. Three blocks of 128 threads leave each thread 168 registers, and four
-// 128.
-#define ATTENTION_RESIDENT(rows) ((rows) == kFewHeads ? 4 : 3)
+// the planners count on them. Three blocks of 128 threads leave each thread 168 registers, and five
+// 96. Where more fit than were planned, they are spread unevenly.
+#define ATTENTION_RESIDENT(rows) ((rows) == kFewHeads ? 5 : 3)
 #define MMA_ATTENTION_RESIDENT(dims) ((dims) == 64 ? 3 : 2)
 
 // The tiles of attention on tensor cores, for heads of up to `dims` values and `rows` query rows. A

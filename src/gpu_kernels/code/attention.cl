@@ -64,6 +64,7 @@ FUNCTION void attend(const Group* g, const AttentionArguments* a, u32 type, u32 
   share_queries(g, a, task, most_rows);
   SYNC();
   for (; index < end_tile; index += a->partitions) {
+    if (is_near_the_end(a, index, end_tile)) let_next_kernel_start();
     const Tile tile = tile_of(a, task, index);
     copy_tile(values, g->slot[2], a->of[2], task.slab, tile, 0);
     await_older_batches();
@@ -108,10 +109,10 @@ FUNCTION void attend(const Group* g, const AttentionArguments* a, u32 type, u32 
   }
 }
 
-#define ATTEND_ROWS(name, type, rows)                                                 \
-  EAGER_KERNEL(name, AttentionArguments, kAttentionThreads, ATTENTION_RESIDENT(rows), \
-               ATTENTION_FLOATS(rows), await_inputs();                                \
-               attend(g, a, type, rows))
+#define ATTEND_ROWS(name, type, rows)                                                \
+  BARE_KERNEL(name, AttentionArguments, kAttentionThreads, ATTENTION_RESIDENT(rows), \
+              ATTENTION_FLOATS(rows), await_inputs();                                \
+              attend(g, a, type, rows))
 #define ATTEND(name, type)                         \
   ATTEND_ROWS(attend_##name##_x4, type, kFewHeads) \
   ATTEND_ROWS(attend_##name##_x8, type, kManyHeads)

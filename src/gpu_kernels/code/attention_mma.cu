@@ -280,8 +280,7 @@ struct MmaAttention {
     const u32 end_tile = blocks_of(task.end, kTile);
     for (u32 index = first, tiles = 0; index < end_tile;
          index += kMerges ? a->partitions : 1, ++tiles) {
-      // Kernels that started sooner would crowd onto the few multiprocessors that have room.
-      if (!kMerges || index + 2 * a->partitions >= end_tile) let_next_kernel_start();
+      if (!kMerges || is_near_the_end(a, index, end_tile)) let_next_kernel_start();
       float scores[kTokens / 8][4] = {};
       u8* keys = next_tile(g, a, task, index, 2 * tiles);
       if (query_parts(a) == 1) {

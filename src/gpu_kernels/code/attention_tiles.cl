@@ -50,6 +50,11 @@ FUNCTION u32 first_tile(const AttentionArguments* a, Task task) {
   return tile + (task.partition + a->partitions - tile % a->partitions) % a->partitions;
 }
 
+// When the next kernel may start. Sooner, it would crowd onto the few multiprocessors with room.
+FUNCTION bool is_near_the_end(const AttentionArguments* a, u32 tile, u32 end_tile) {
+  return tile + 2 * a->partitions >= end_tile;
+}
+
 // The tokens of a tile that the task sees, counted from its start.
 RECORD(Tile) { u32 start, begin, end; };
 

@@ -4,11 +4,11 @@
 // A thread's part of a stretch of kHeldQuads chunks. A row of one stretch is loaded only once.
 //
 // These kernels are limited by their instructions and registers, so they are compiled for each
-// `form`: the type of rows that are all aligned, or kAnyRows, whose stretch is one chunk.
+// `form`: the type of rows that are all aligned, or kAnyRows, whose stretch is shorter.
 RECORD(Held) { Quad at[kHeldQuads]; };
 enum { kAnyRows = kAsCodes };
 
-FUNCTION u32 held_quads(u32 form) { return form == kAnyRows ? 1 : kHeldQuads; }
+FUNCTION u32 held_quads(u32 form) { return form == kAnyRows ? 2 : kHeldQuads; }
 #define STRETCH (held_quads(form) * kChunk)
 #define EACH_STRETCH(first) \
   ROLLED for (u32 first = 4 * THREAD; first < max(a->cols, (u32)kChunk); first += STRETCH)
@@ -33,7 +33,7 @@ FUNCTION u32 form_with(u32 form, Row row) {
 FUNCTION Held load_held(u32 form, Row row, u32 first, float beyond) {
   Held held;
   if (form == kAnyRows) {
-    held.at[0] = load_quad(row, first, beyond);
+    EACH_HELD(i) held.at[i] = load_quad(row, first + i * kChunk, beyond);
   } else {
     row.type = form;
     load_aligned_quads(row, first, kChunk, kHeldQuads, beyond, held.at);
@@ -43,7 +43,7 @@ FUNCTION Held load_held(u32 form, Row row, u32 first, float beyond) {
 
 FUNCTION void store_held(u32 form, Row row, u32 first, const Held* held) {
   if (form == kAnyRows) {
-    store_quad(row, first, held->at[0]);
+    EACH_HELD(i) store_quad(row, first + i * kChunk, held->at[i]);
   } else {
     row.type = form;
     EACH_HELD(i) {
