@@ -17,8 +17,8 @@ struct KeyBlock {
   const std::byte* keys;
   const std::byte* values;
   // What to ask for while scoring, and while summing values.
-  const std::byte* next_keys;
-  const std::byte* next_values;
+  const std::byte* ahead_of_scores;
+  const std::byte* ahead_of_sums;
   Count sharers;  // the tiles of rows, each of which asks for its share
 };
 
@@ -35,13 +35,13 @@ class RowTile {
     if (args_.pass == AttendPass::kValues) {
       restore_weights();
     } else {
-      ahead_ = block_.next_keys;
+      ahead_ = block_.ahead_of_scores;
       for (Count key = 0; key < seen.end; key += kVectors * kLanes) score(key);
       if (args_.softcap > 0) cap_scores(seen.end);
       if (args_.pass == AttendPass::kScores) return save_scores();
       normalize();
     }
-    ahead_ = block_.next_values;
+    ahead_ = block_.ahead_of_sums;
     Count dim = args_.dims.begin;
     for (; dim + kVectors * kLanes <= args_.dims.end; dim += kVectors * kLanes)
       accumulate<kVectors>(dim, seen);
@@ -277,12 +277,17 @@ void attend_as(const AttendArgs& args) {
     for (Count row = 0, tile = 0; row < args.row_count; row += tile_rows, ++tile) {
       // The tiles share out the next block, so that memory stays busy while the later ones work
       // from the cache.
-      const KeyBlock block{index * kKvBlock,
-                           args.keys + slot * key_bytes,
-                           args.values + slot * value_bytes,
-                           args.keys + next * key_bytes + tile * key_bytes / tiles,
-                           args.values + next * value_bytes + tile * value_bytes / tiles,
-                           tiles};
+      KeyBlock block{index * kKvBlock,
+                     args.keys + slot * key_bytes,
+                     args.values + slot * value_bytes,
+                     args.keys + next * key_bytes + tile * key_bytes / tiles,
+                     args.values + next * value_bytes + tile * value_bytes / tiles,
+                     tiles};
+      // A lone tile looks only half a block ahead, which also covers its first block's values.
+      if (tiles == 1 && args.pass == AttendPass::kFused && key_bytes == value_bytes) {
+        block.ahead_of_sums = block.ahead_of_scores;
+        block.ahead_of_scores = block.values;
+      }
       with_constant<1, 2, 3, 4, 5, 6>(least(tile_rows, args.row_count - row), [&](auto rows) {
         RowTile<kType, decltype(rows)::value>(args, args.rows + row, block).run();
       });

@@ -14,7 +14,8 @@ using cpu::kPanelRows;
 
 inline constexpr Count kPanelVectors = kPanelRows / kLanes;
 // How far ahead weights are asked for, when one panel is read at a time and when several are.
-inline constexpr Count kPanelPrefetchBytes = 2048;
+// The panels' distances were measured on Zen 5 with AVX-512, and on Zen 3 with AVX2.
+inline constexpr Count kPanelPrefetchBytes = kLanes == 16 ? 6144 : 2048;
 inline constexpr Count kStreamPrefetchBytes = 1024;
 
 // The sums of kRows activation rows, for as much of a panel's width as the registers hold.

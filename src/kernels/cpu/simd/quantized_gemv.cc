@@ -63,9 +63,11 @@ struct QuantizedGemv {
     const BlockFormat& format = args.format;
     const bool is_non_temporal = kLanes == 16 && args.is_non_temporal;
     constexpr Count kShare = Run::kAt.bytes / (kFormat.values / kRunValues);
-    // A block's first run already needs the scales of all its runs, so the distance is counted from
-    // the block's end.
-    prefetch_bytes += Run::kAt.bytes - kShare;
+    // A block's first run already needs the scales of all its runs, so up to this much of the
+    // distance is counted from the block's end.
+    constexpr Count kPastBlock = 2048;
+    prefetch_bytes =
+        most(prefetch_bytes, least(prefetch_bytes, kPastBlock) + Run::kAt.bytes - kShare);
     if (kWidth == kPanelVectors) lane = 0;
     _Pragma("GCC unroll 1") for (std::size_t run = first / kRunValues; depth > 0;
                                  ++run, depth -= kRunValues) {
