@@ -18,7 +18,7 @@ template <class AnyMatmul>
 constexpr bool kGathers = std::is_same_v<AnyMatmul, GatherMatmul>;
 
 template <class AnyMatmul>
-Count parts_of(const AnyMatmul& op) {
+Count activation_parts(const AnyMatmul& op) {
   return op.weights == ElementType::kBf16 && op.dtype != op.weights ? PARTS_OF_F32(kAsBf16) : 1;
 }
 
@@ -27,7 +27,7 @@ void enqueue_mma(const Launch& launch) {
   const auto& op = std::get<AnyMatmul>(launch.op);
   BoundMatmul bound = bind_tiles(launch, op, kMmaSide);
   bound.arguments.partitions = narrow(launch.setting(0));
-  bound.arguments.parts = narrow(parts_of(op));
+  bound.arguments.parts = narrow(activation_parts(op));
   int stage = 0;
   if (kGathers<AnyMatmul>) group_routes(launch, stage++, kMmaSide, bound);
   launch.run_stage(stage++, bound.slots, bound.arguments);
@@ -59,7 +59,7 @@ PlanResult plan_mma(const AnyMatmul& op, const GpuLimits& limits, const Tuning& 
       tuned(tuning, "depth_warps", usual_depth_warps(tiles, op.n, chunks, limits));
   if (kWarps % depth_warps != 0)
     return Refusal{fmt::format("depth_warps={} is not 1, 2, 3 or 6", depth_warps)};
-  const Count arranged = product(2 * kMmaSide * kMmaDepth, parts_of(op), tiles, chunks);
+  const Count arranged = product(2 * kMmaSide * kMmaDepth, activation_parts(op), tiles, chunks);
   const Count cols = kWarps / depth_warps * kMmaSide;
 
   Plan plan{
