@@ -92,7 +92,9 @@ def main() -> None:
     parser.add_argument(
         "--prompts", type=int, nargs="+", default=[PROMPT_TOKENS], help="their lengths"
     )
-    parser.add_argument("--isa", help="for `run`, in place of the best; build the peers for it too")
+    parser.add_argument(
+        "--isa", type=str.lower, help="for `run`, in place of the best; build the peers for it too"
+    )
     parser.add_argument("--threads", type=int, nargs="+", default=[2])
     parser.add_argument("--tokens", type=int, default=64, help="to generate")
     parser.add_argument("--depth", type=int, default=0, help="also decode after so many tokens")

@@ -36,7 +36,7 @@ def require_native(program: Path, isa: str) -> None:
     libraries = [path for place in places for path in program.resolve().parent.glob(place)]
     codes = (output("objdump", "-d", path) for path in libraries or [program])
     if not any(re.search(TELLTALES.get(isa, ""), code) for code in codes):
-        sys.exit(f"{program} has no {isa} code; build it with -DGGML_NATIVE=ON")
+        sys.exit(f"{program} has no {isa} code; build it for that, as with -DGGML_NATIVE=ON")
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/shell.h"
+#include "io/environment.h"
 #include "io/files.h"
 #include "kernels/cpu/isa.h"
 #include "measure/accelerated_run.h"
@@ -41,17 +42,27 @@ bool is_empty_or_stats(const std::filesystem::path& path) {
   return file.is_open() && (start.empty() || start.find(kBackendSchema) != std::string::npos);
 }
 
+// The set that is asked for, or else that of the environment; empty for the best. Throws unless
+// this processor has it.
+std::string checked_isa(const std::string& asked) {
+  if (!asked.empty()) return std::string(available_instruction_sets(asked).front().name);
+  const std::string inherited = environment(ggml::kIsaVariable);
+  if (inherited.empty()) return {};
+  return in_context(ggml::kIsaVariable, [&] {
+    return std::string(available_instruction_sets(inherited).front().name);
+  });
+}
+
 }  // namespace
 
 RunResult run_program(const RunRequest& request) {
   const std::vector<std::string>& command = request.command;
   if (command.empty() || command.front().empty())
     reject("the program is missing: rooftree run -- llama-server -m model.gguf");
-  available_instruction_sets(request.isa);  // refuses one that this processor lacks
+  const std::string isa = checked_isa(request.isa);
   const bool overwrites = request.overwrites || is_empty_or_stats(request.stats);
   if (!request.stats.empty()) check_writable(request.stats, overwrites);
-  AcceleratedRun run =
-      in_context(command.front(), [&] { return run_accelerated(command, request.isa); });
+  AcceleratedRun run = in_context(command.front(), [&] { return run_accelerated(command, isa); });
   run.outcome.exit_status = run.exit_status;
   RunResult result{run.exit_status, run.outcome.summary()};
   try {
@@ -64,8 +75,8 @@ RunResult run_program(const RunRequest& request) {
 }
 
 std::string run_environment(const std::string& isa) {
-  available_instruction_sets(isa);
-  const std::string choice = isa.empty() ? "" : fmt::format("{}={}\n", ggml::kIsaVariable, isa);
+  const std::string name = checked_isa(isa);
+  const std::string choice = name.empty() ? "" : fmt::format("{}={}\n", ggml::kIsaVariable, name);
   return fmt::format("LD_PRELOAD={}\n{}", install_backend().string(), choice);
 }
 

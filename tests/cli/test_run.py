@@ -95,6 +95,9 @@ def test_an_instruction_set_is_checked_and_printed():
     assert "avx3" in refusal("run", "--isa=avx3", "--", "true")
     assert "avx3" in refusal("run", "--isa=avx3", "--print-env")
     assert run("run", "--isa=portable", "--print-env").stdout.endswith("\nROOFTREE_ISA=portable\n")
+    chosen, misspelt = (os.environ | {"ROOFTREE_ISA": name} for name in ("portable", "avx3"))
+    assert run("run", "--print-env", env=chosen).stdout.endswith("\nROOFTREE_ISA=portable\n")
+    assert "ROOFTREE_ISA" in refusal("run", "--", "true", env=misspelt)
 
 
 def test_record_keeps_the_run_command_without_its_secrets():

@@ -238,7 +238,7 @@ def test_the_printed_environment_does_the_same(model):
 def test_the_instruction_set_can_be_chosen(model):
     chosen = run("run", "--isa=portable", "--", *bench(model, "-fa", 1))
     assert "Rooftree's portable kernels ran" in chosen.stderr
-    misspelt = run("run", "--", *bench(model), env=os.environ | {"ROOFTREE_ISA": "avx3"})
+    misspelt = run("run", "--", "env", "ROOFTREE_ISA=avx3", *bench(model))
     assert "nothing was accelerated" in misspelt.stderr
     assert "ROOFTREE_ISA" in misspelt.stderr
 
