@@ -184,7 +184,10 @@ FUNCTION void merge_row(const Group* g, const AttentionArguments* a) {
   if (THREAD >= a->value_lanes) return;
   float total = quick_exp(sink - largest);
   Quad sum = quad_of(0);
-  _Pragma("unroll 8") for (u32 i = 0; i < step; ++i) {
+#ifdef __CUDACC__  // OpenCL compilers warn that they cannot
+#pragma unroll 8
+#endif
+  for (u32 i = 0; i < step; ++i) {
     const u32 other = THREAD + i * a->value_lanes;
     total += totals[other];
     sum = add_multiple(1, shared_quad(g->fixed + 4 * other), sum);
