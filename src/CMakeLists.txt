@@ -43,7 +43,7 @@ target_compile_options(rooftree_importers PRIVATE $<$<CONFIG:Release>:-O2>)
 # Each of these files has its own names for its regions and settings.
 set_source_files_properties(kernels/cpu/gather_matmul.cc kernels/cpu/masked_attention.cc kernels/cpu/matmul.cc
                             kernels/cpu/packed_matmul.cc kernels/cpu/split_k.cc kernels/cpu/staged_attention.cc
-                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+                            ggml/backend/attention_step.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Their using-declarations would reach the other files.
 set_source_files_properties(model/gguf.cc model/quantization.cc model/quant_mix.cc importers/torch/tensors.cc
                             base/element_type.cc records/policy.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
